@@ -1,0 +1,74 @@
+"""Array types, and the arithmetic that defines on which side of a plane a point lies."""
+
+from __future__ import annotations
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Bools: TypeAlias = NDArray[np.bool_]
+Ints: TypeAlias = NDArray[np.signedinteger[Any]]
+Seed: TypeAlias = "int | np.random.Generator | np.random.RandomState | None"
+
+EPSILON = float(np.finfo(np.float64).eps)
+
+
+def frozen(values: ArrayLike, dtype: DTypeLike = np.float64) -> NDArray[Any]:
+    """A read-only copy."""
+    array = np.array(values, dtype=dtype, order="C")
+    if array.dtype.kind == "f":
+        array += 0.0  # -0.0 equals 0.0, so it must hash like it
+    array.flags.writeable = False
+    return array
+
+
+def ordered_dot(coefficients: Floats, points: Floats) -> Floats:
+    """Dot products along the last axis, added left to right.
+
+    Membership is defined by this sum. BLAS adds in an order that depends on the batch.
+    """
+    total = np.zeros(np.broadcast_shapes(coefficients.shape, points.shape)[:-1])
+    for column in range(points.shape[-1]):
+        total += coefficients[..., column] * points[..., column]
+    return total
+
+
+def rounding_error(A: Floats, magnitude: Floats) -> Floats:
+    """How far two evaluations of `A @ x` can differ when `abs(x) <= magnitude`."""
+    return np.asarray((A.shape[-1] + 2) * EPSILON * (np.abs(A) @ magnitude))
+
+
+def satisfied(A: Floats, b: Floats, strict: Bools, points: Floats) -> Bools:
+    """Which inequality (first axis) holds at which point (second axis)."""
+    limit = np.where(strict, np.nextafter(b, -np.inf), b)
+    with np.errstate(over="ignore", invalid="ignore"):
+        values = A @ points.T
+        # With one term there is nothing to add, so every order gives the same value.
+        error = rounding_error(A, largest_magnitude(points)) * (np.count_nonzero(A, axis=1) > 1)
+        holds: Bools = values <= (limit - error)[:, None]
+        unsure = ~(holds | (values > (limit + error)[:, None]))
+        if unsure.any():
+            for row in np.flatnonzero(unsure.any(axis=1)):
+                close = np.flatnonzero(unsure[row])
+                holds[row, close] = ordered_dot(A[row], points[close]) <= limit[row]
+    return holds
+
+
+def largest_magnitude(points: Floats) -> Floats:
+    """The largest absolute value in each column."""
+    # numpy reduces a tall array far faster once its columns are contiguous.
+    return np.asarray(np.abs(points.T, order="C").max(axis=1, initial=0.0))
+
+
+def generator(seed: Seed) -> np.random.Generator:
+    """The generator that a `random_state` argument stands for."""
+    if isinstance(seed, np.random.RandomState):
+        seed = int(seed.randint(2**31))
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"random_state must be None, a whole number from 0 or a numpy generator, not {seed!r}"
+        ) from None

@@ -1,0 +1,20 @@
+"""What the logic layer asks of geometry."""
+
+from typing import Protocol, runtime_checkable
+
+from polyra_geom.arrays import Bools
+from polyra_geom.polyhedron import Polyhedron
+from polyra_geom.results import Verdict
+
+
+@runtime_checkable
+class Backend(Protocol):
+    """Two questions about one convex set. Every decision about a tree is built from them."""
+
+    def is_empty(self, polyhedron: Polyhedron) -> Verdict:
+        """Whether no point meets every row. A no comes with a witness."""
+        ...
+
+    def needed_rows(self, polyhedron: Polyhedron) -> Bools:
+        """A mask of rows that give the same non-empty set, none of them redundant."""
+        ...

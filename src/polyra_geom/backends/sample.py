@@ -1,0 +1,58 @@
+"""The backend that looks for witnesses among random points."""
+
+import numpy as np
+
+from polyra_geom.arrays import Bools, Seed, generator
+from polyra_geom.polyhedron import Polyhedron
+from polyra_geom.redundancy import drop_one_by_one
+from polyra_geom.results import Verdict
+from polyra_geom.scaling import balance
+
+_BOUNCES = 60
+
+
+class SampleBackend:
+    """Answers by sampling, with no solver. It can find a witness but cannot prove there is none.
+
+    Points start at many distances from the planes, and bounce off the plane that they break most,
+    so they also find sets far smaller than the cloud that they start in.
+    """
+
+    def __init__(self, n_points: int = 256, random_state: Seed = 0) -> None:
+        if n_points < 1:
+            raise ValueError(f"n_points must be at least 1, not {n_points!r}")
+        self.n_points = n_points
+        self._seed = int(generator(random_state).integers(2**63))
+
+    def is_empty(self, polyhedron: Polyhedron) -> Verdict:
+        """Whether none of the points ends up inside."""
+        if not len(polyhedron):
+            return Verdict(False, np.zeros(polyhedron.dimension))
+        rng = np.random.default_rng(self._seed)
+        rows, columns = balance(polyhedron.A)
+        A, b = rows[:, None] * polyhedron.A * columns, rows * polyhedron.b
+        length = np.linalg.norm(A, axis=1)
+        length[length == 0] = 1
+        A, b = A / length[:, None], b / length
+        middle = np.linalg.lstsq(A, b)[0]
+        reach = np.abs(b - A @ middle).max() or np.abs(middle).max(initial=0) or 1.0
+        distance = reach * 10 ** rng.uniform(-4, 1, (self.n_points, 1))
+        points = middle + distance * rng.standard_normal((self.n_points, polyhedron.dimension))
+        # A factor of 1 lands on a plane, which finds flat sets; 2 is a mirror image.
+        bounce = np.resize([2.0, 1.5, 2.0, 1.0], self.n_points)
+        for _ in range(_BOUNCES):
+            excess = points @ A.T - b
+            worst = excess.argmax(axis=1)
+            depth = excess[np.arange(self.n_points), worst]
+            if depth.min() <= 0:
+                candidates = points[np.argsort(depth)] * columns
+                inside = polyhedron.contains(candidates)
+                if inside.any():
+                    return Verdict(False, candidates[np.argmax(inside)])
+            points -= (bounce * np.maximum(depth, 0))[:, None] * A[worst]
+        return Verdict(True, proven=False)
+
+    def needed_rows(self, polyhedron: Polyhedron) -> Bools:
+        """A mask of the rows that were seen to exclude a point by themselves."""
+        everything = np.ones(len(polyhedron), dtype=bool)
+        return drop_one_by_one(polyhedron, everything, everything, self.is_empty)

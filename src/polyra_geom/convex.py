@@ -1,0 +1,165 @@
+"""A polyhedron that is known to hold a point, and linear programs over it."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from polyra_geom import highs
+from polyra_geom.arrays import Bools, Floats
+from polyra_geom.errors import SolverError
+from polyra_geom.feasibility import Conflict, Interior, find_interior
+from polyra_geom.polyhedron import Polyhedron
+from polyra_geom.scaling import balance, power_of_two
+from polyra_geom.tolerance import noise
+from polyra_geom.witness import NEARBY, land
+
+_NUDGES = 2.0 ** np.arange(-54, 1)
+_ACTIVE = 1e-8
+
+
+class Convex:
+    """A polyhedron seen from a point in its relative interior, in units of its own extent.
+
+    Attributes:
+        point: The point.
+        flat: The rows that hold with equality everywhere.
+        scale: For each variable, roughly the length of the chord through the point.
+        A: The rows over `(x - point) / scale`, each with a largest coefficient near 1.
+        slack: Their right-hand sides.
+    """
+
+    def __init__(self, polyhedron: Polyhedron, interior: Interior) -> None:
+        self.polyhedron, self.point, self.flat = polyhedron, interior.point, interior.flat
+        A = polyhedron.A
+        slack = np.where(self.flat, 0, np.maximum(polyhedron.b - A @ self.point, 0))
+        self.scale = _chord_lengths(A, slack, self.flat)
+        self._row_scale = 1 / power_of_two(np.abs(A * self.scale).max(axis=1, initial=0))
+        self.A, self.slack = self._row_scale[:, None] * A * self.scale, self._row_scale * slack
+
+    @classmethod
+    def of(cls, polyhedron: Polyhedron) -> Convex | None:
+        """None if the polyhedron is empty."""
+        found = find_interior(polyhedron)
+        return None if isinstance(found, Conflict) else cls(polyhedron, found)
+
+    def lowest(self, cost: Floats) -> Floats | None:
+        """A point of the closure that minimises `cost @ x`; None if there is no least value."""
+        scaled = cost * self.scale
+        solution = highs.minimize(scaled, self.A, self.slack)
+        if solution.status == "infeasible":
+            raise SolverError("HiGHS found no point in a polyhedron that holds one")
+        if solution.status == "unbounded":
+            return None
+        # A gain too small for the solver to follow may still go on for ever.
+        missed = np.abs(scaled + solution.weights @ self.A)
+        doubtful = (missed > 1e-7 * (np.abs(scaled) + solution.weights @ np.abs(self.A))).any()
+        if doubtful and self.ray_down(cost) is not None:
+            return None
+        return self.onto_planes(solution.point)
+
+    def onto_planes(self, step: Floats) -> Floats:
+        """The point at a scaled step, moved exactly onto the planes that it nearly touches."""
+        gap = self.slack - self.A @ step
+        active = gap <= _ACTIVE * (self.slack + np.abs(self.A) @ np.abs(step))
+        return self.corrected(self.point + self.scale * step, active)
+
+    def corrected(self, point: Floats, active: Bools) -> Floats:
+        """The point moved onto some rows' planes, undoing the rounding of a change of units."""
+        A, b = self.polyhedron.A[active], self.polyhedron.b[active]
+        if len(b):
+            residual = self._row_scale[active] * (b - A @ point)
+            step = self.scale * np.linalg.lstsq(self.A[active], residual, rcond=1e-10)[0]
+            moved = point + step
+            point = np.where(np.abs(moved) > 1e-15 * (np.abs(self.point) + self.scale), moved, 0)
+            for row in np.flatnonzero(np.count_nonzero(A, axis=1) == 1):
+                column = np.argmax(A[row] != 0)
+                point[column] = b[row] / A[row, column]
+        return point + 0.0
+
+    def ray_down(self, cost: Floats) -> Floats | None:
+        """A direction in which the polyhedron goes on for ever while the cost falls."""
+        A = np.vstack([self.polyhedron.A, cost])
+        found = find_interior(Polyhedron(A, np.append(np.zeros(len(A) - 1), -1)))
+        return None if isinstance(found, Conflict) else found.point
+
+    @cached_property
+    def is_bounded(self) -> bool:
+        """Whether it fits in a box."""
+        if not self.A.shape[1]:
+            return True
+        if len(self.A) <= self.A.shape[1] or np.linalg.matrix_rank(self.A) < self.A.shape[1]:
+            return False
+        return self.ray_down(self.A.sum(axis=0) / self.scale) is None
+
+    def bounds(self) -> tuple[Floats, Floats]:
+        """The least and the greatest value of each variable over the closure."""
+        axes = np.eye(self.polyhedron.dimension)
+        ends = np.empty((2, len(axes)))
+        for side, sign in enumerate((1, -1)):
+            for column, axis in enumerate(axes):
+                found = self.lowest(sign * axis)
+                ends[side, column] = -sign * np.inf if found is None else found[column]
+        return ends[0], ends[1]
+
+    def enter(self, point: Floats) -> Floats:
+        """A point of the closure, moved inward by as little as makes it a member."""
+        A, b = self.polyhedron.A, self.polyhedron.b
+        candidates = np.vstack([point, point + _NUDGES[:, None] * (self.point - point)])
+        loose = self.polyhedron.take(~self.flat)
+        # Clearing a strict row by mere rounding would contradict what `find_interior` decides.
+        clear = (b - candidates @ A.T > noise(A, b, point))[:, self.polyhedron.strict].all(axis=1)
+        good = loose.contains(candidates) & clear
+        entered: Floats = candidates[np.argmax(good) if good.any() else -1]
+        return np.asarray(self.landed(entered[None])[0])
+
+    def landed(self, points: Floats) -> Floats:
+        """Points that are within rounding of the flat rows, moved to pass them where possible."""
+        if not self.flat.any():
+            return points
+        return land(self.polyhedron.take(self.flat), points, self.polyhedron.contains, NEARBY)
+
+    def nearest(self, target: Floats, unit: Floats) -> Floats:
+        """The point of the closure with the least `norm((x - target) / unit)`."""
+        from scipy.optimize import nnls
+
+        polyhedron = self.polyhedron
+        length = np.linalg.norm(polyhedron.A * unit, axis=1)
+        used = length > 0
+        A = polyhedron.A[used] * unit / length[used, None]
+        excess = (polyhedron.A @ target - polyhedron.b)[used] / length[used]
+        if excess.max(initial=0) <= 0:
+            return target
+        # Lawson and Hanson turn least distance into non-negative least squares. That is most
+        # accurate for distances near 1, so a second pass uses the first one's distance as its unit.
+        distance = float(np.linalg.norm((self.point - target) / unit))
+        for _ in range(2):
+            system = np.vstack([-A.T, excess / distance - 1e-14])
+            wanted = np.eye(len(system))[-1]
+            weights = nnls(system, wanted, maxiter=30 * max(system.shape))[0]
+            residual = system @ weights - wanted
+            step = -distance * residual[:-1] / residual[-1]
+            distance = max(float(np.linalg.norm(step)), excess.max())
+        # The least step onto the planes that bind is the same point, to full precision.
+        binding = weights > 0
+        point = target - unit * np.linalg.lstsq(A[binding], excess[binding], rcond=1e-14)[0]
+        active = self.flat.copy()
+        active[np.flatnonzero(used)[binding]] = True
+        return self.corrected(point, active)
+
+
+def _chord_lengths(A: Floats, slack: Floats, flat: Bools) -> Floats:
+    """Powers of two near each axis's chord; where that is endless, near its finite half."""
+    loose, room = A[~flat], slack[~flat, None]
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        distance = room / np.abs(loose)
+    halves = [distance.min(axis=0, where=side, initial=np.inf) for side in (loose > 0, loose < 0)]
+    chord = np.nan_to_num(halves, posinf=0).sum(axis=0)
+    if not (chord > 0).all():
+        _, columns = balance(A)
+        known = chord > 0
+        chord[~known] = columns[~known] * (
+            np.median((chord / columns)[known]) if known.any() else 1
+        )
+    return power_of_two(chord)

@@ -1,0 +1,1 @@
+"""The numba code. Importing a module here imports numba, so do it on first use."""

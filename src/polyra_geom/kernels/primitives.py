@@ -1,0 +1,62 @@
+"""Loops that several kernels share. Points come as columns.
+
+numba's cache does not see changes to this file: after one, delete the `__pycache__` beside it.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from polyra_geom.arrays import Floats, Ints
+from polyra_geom.kernels.jit import helper, larger
+
+unsigned: Any = np.uint64
+"""An unsigned index spares the check for a negative one, which would stop vectorisation."""
+
+
+@helper
+def project(points: Floats, start: int, count: int, direction: Floats, out: Floats) -> None:
+    """`direction @ points[:, start : start + count]`, added left to right."""
+    d, first = len(direction), unsigned(start)
+    for i in range(count):
+        out[i] = 0.0
+    for j in range(0, d - 3, 4):
+        a0, a1, a2, a3 = direction[j], direction[j + 1], direction[j + 2], direction[j + 3]
+        x0, x1, x2, x3 = points[j], points[j + 1], points[j + 2], points[j + 3]
+        for i in range(count):
+            at = first + unsigned(i)
+            out[i] = out[i] + a0 * x0[at] + a1 * x1[at] + a2 * x2[at] + a3 * x3[at]
+    for j in range(d - d % 4, d):
+        a0, x0 = direction[j], points[j]
+        for i in range(count):
+            out[i] += a0 * x0[first + unsigned(i)]
+
+
+@helper
+def bound_box(points: Floats, start: int, stop: int, box: Floats) -> None:
+    """Put the least coordinates of a run of points in `box[0]`, and the greatest in `box[1]`."""
+    for j in range(len(points)):
+        least, most, coordinate = -np.inf, -np.inf, points[j]
+        for i in range(unsigned(start), unsigned(stop)):
+            least, most = larger(least, -coordinate[i]), larger(most, coordinate[i])
+        box[0, j], box[1, j] = -least, most
+
+
+@helper
+def partition(points: Floats, order: Ints, start: int, stop: int, axis: int, pivot: float) -> int:
+    """Move the points below `pivot` to the front of a run, and return where they end."""
+    # Swapping always, needed or not, leaves no branch to mispredict.
+    key = points[axis]
+    for j in range(len(points)):
+        if j != axis:
+            coordinate, front = points[j], unsigned(start)
+            for i in range(unsigned(start), unsigned(stop)):
+                coordinate[i], coordinate[front] = coordinate[front], coordinate[i]
+                front += unsigned(key[i] < pivot)
+    front = unsigned(start)
+    for i in range(unsigned(start), unsigned(stop)):
+        value = key[i]
+        key[i], key[front] = key[front], value
+        order[i], order[front] = order[front], order[i]
+        front += unsigned(value < pivot)
+    return np.int64(front)  # type: ignore[return-value]

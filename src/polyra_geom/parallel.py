@@ -1,0 +1,121 @@
+"""Threads for kernels that release the GIL, with a progress bar and a prompt Ctrl-C."""
+
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from numbers import Integral
+from typing import Any, TypeVar
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+_QUIET_SECONDS = 1.0
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """The threads that `n_jobs` asks for: None or -1 is every core, -2 all but one."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    if n_jobs is None:
+        return cores
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise ValueError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}")
+    return n_jobs if n_jobs > 0 else max(1, cores + 1 + n_jobs)
+
+
+def blocks(count: int, size: int) -> list[slice]:
+    """`range(count)` in runs of `size`."""
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def on_terminal() -> bool:
+    """Whether somebody is likely to watch standard error."""
+    return sys.stderr is not None and sys.stderr.isatty()
+
+
+@cache
+def announce_compiling() -> None:
+    """Say, once, why the first run is slow. Off a terminal, this is logged at level INFO."""
+    import logging
+
+    message = "Compiling kernels for this machine. They are cached, so later runs start at once."
+    logging.getLogger("polyra_geom").log(
+        logging.WARNING if on_terminal() else logging.INFO, message
+    )
+
+
+@contextmanager
+def progress(label: str, total: int | None = None) -> Iterator[Callable[[], None]]:
+    """A function to call after each step. On a terminal, slow work then shows a bar."""
+    started, steps, bar = time.monotonic(), 0, None
+
+    def advance() -> None:
+        nonlocal steps, bar
+        steps += 1
+        if bar is not None:
+            bar.update()
+        elif time.monotonic() - started > _QUIET_SECONDS and on_terminal():
+            from tqdm import tqdm
+
+            bar = tqdm(desc=label, total=total, initial=steps, leave=False, unit=" steps")
+
+    try:
+        yield advance
+    finally:
+        if bar is not None:
+            bar.close()
+
+
+def run(
+    work: Callable[[Task], Result], tasks: Sequence[Task], label: str, n_jobs: int | None = None
+) -> list[Result]:
+    """`work` on each task, in order. Keep tasks short: Ctrl-C waits for the running ones."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    threads = min(thread_count(n_jobs), len(tasks))
+    # A pool for each call leaves no thread behind, so forking afterwards is safe.
+    pool = ThreadPoolExecutor(threads) if threads > 1 else None
+    results = []
+    try:
+        with progress(label, len(tasks)) as advance:
+            for result in pool.map(work, tasks) if pool else map(work, tasks):
+                results.append(result)
+                advance()
+    finally:
+        if pool:
+            pool.shutdown(cancel_futures=True)
+    return results
+
+
+class _OneBlasThread:
+    """Keeps BLAS on one thread while any caller is inside.
+
+    Its idle threads spin for a while after each product, on the cores that kernels need.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._callers = 0
+        self._controller: Any = None
+        self._limit: Any = None
+
+    def __enter__(self) -> None:
+        from threadpoolctl import ThreadpoolController
+
+        with self._lock:
+            self._controller = self._controller or ThreadpoolController()
+            if not self._callers:
+                self._limit = self._controller.limit(limits=1, user_api="blas")
+            self._callers += 1
+
+    def __exit__(self, *failure: object) -> None:
+        with self._lock:
+            self._callers -= 1
+            if not self._callers:
+                self._limit.restore_original_limits()
+
+
+one_blas_thread = _OneBlasThread()

@@ -1,0 +1,78 @@
+"""The volume of a bounded polyhedron, within its own dimension."""
+
+import math
+
+import numpy as np
+
+from polyra_geom.arrays import Floats
+from polyra_geom.errors import SolverError
+from polyra_geom.results import Estimate
+from polyra_geom.rounding import Rounded
+from polyra_geom.sampling import Sampler
+from polyra_geom.vertices import most_corners, rounded_vertices
+
+_EXACT_SIMPLICES = 3_000_000
+_REPLICAS = 32
+_DRAWS = 2048
+
+
+def is_exact(rounded: Rounded) -> bool:
+    """Whether `volume` is exact: for a simplex, and where a triangulation stays small."""
+    rows, d = rounded.A.shape
+    corners = most_corners(rows, d)
+    return d <= 4 or rows == d + 1 or corners * math.factorial(d) <= _EXACT_SIMPLICES
+
+
+def volume(rounded: Rounded, rng: np.random.Generator) -> Estimate:
+    """Exact, or else an estimate with its standard error."""
+    if not is_exact(rounded):
+        return _bridge(Sampler(rounded, rng), rng)
+    d, corners = rounded.dimension, rounded_vertices(rounded)
+    if len(corners) == d + 1:
+        log_volume = np.linalg.slogdet(corners[1:] - corners[0])[1] - math.lgamma(d + 1)
+    else:
+        log_volume = math.log(_hull_volume(corners))
+    return Estimate(float(np.exp(log_volume + rounded.log_unit_volume)))
+
+
+def mean_of(replicas: Floats) -> Estimate:
+    """The mean of independent estimates, and its standard error."""
+    size = float(replicas.max()) or 1.0  # squares of tiny volumes would underflow
+    error = (replicas / size).std(ddof=1) / math.sqrt(len(replicas))
+    return Estimate(float(replicas.mean()), size * float(error))
+
+
+def _hull_volume(corners: Floats) -> float:
+    from scipy.spatial import ConvexHull, QhullError
+
+    try:
+        return float(ConvexHull(corners, qhull_options="Qt Qx Q12").volume)
+    except QhullError as error:
+        raise SolverError(f"Qhull failed: {str(error).splitlines()[0]}") from None
+
+
+def _bridge(sampler: Sampler, rng: np.random.Generator) -> Estimate:
+    """The mean of `radius**d` over all directions, times the volume of a ball.
+
+    Even directions miss the far corners and those of uniform points miss the near facets, so
+    Meng and Wong's bridge sampling weighs the two together.
+    """
+    rounded, d = sampler.rounded, sampler.rounded.dimension
+
+    def log_powers(directions: Floats) -> Floats:
+        gauge = (rounded.A @ directions.T).max(axis=0) / np.linalg.norm(directions, axis=1)
+        return np.asarray(-d * np.log(gauge))
+
+    inner = np.array([log_powers(sampler.draw(_DRAWS)) for _ in range(_REPLICAS)])
+    even = np.array([log_powers(rng.standard_normal((_DRAWS, d))) for _ in range(_REPLICAS)])
+    log_mean = float(np.median(inner) + np.median(even)) / 2
+    for _ in range(100):
+        above = np.exp(-np.logaddexp(0, log_mean - even)).mean(axis=1)
+        below = np.exp(-np.logaddexp(0, inner - log_mean)).mean(axis=1)
+        log_mean += (change := math.log(above.mean() / below.mean())) / 2
+        if abs(change) < 1e-6:
+            break
+    log_ball = d / 2 * math.log(math.pi) - math.lgamma(d / 2 + 1)
+    value = float(np.exp(log_mean + log_ball + rounded.log_unit_volume))
+    share = math.hypot(*(mean_of(part / part.mean()).error for part in (above, below)))
+    return Estimate(value, value * share)

@@ -1,0 +1,58 @@
+"""Floating-point points on flat sets, where being off by one rounding is being outside."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from polyra_geom.arrays import Bools, Floats
+from polyra_geom.polyhedron import Polyhedron
+from polyra_geom.scaling import balance, power_of_two
+
+NEARBY = (52, 48, 44)
+"""Bits kept of each coordinate when a point must hardly move."""
+ANYWHERE = (4, 8, 16, 28, 40, 52)
+_TRIES_PER_POINT = 24
+_CANDIDATES = 1024
+
+
+def land(
+    equalities: Polyhedron, points: Floats, inside: Callable[[Floats], Bools], bits: Sequence[int]
+) -> Floats:
+    """Each point, or one near it on the equalities that `inside` accepts, if one is found.
+
+    Some flat sets, such as `49 * x = 1`, hold no floating-point number at all.
+    """
+    points = points.copy()
+    missing = np.flatnonzero(~inside(points))
+    if not len(missing) or not equalities.A.any():
+        return points
+    from scipy.linalg import qr
+
+    A, b = equalities.A, equalities.b
+    rows, columns = balance(A)
+    scaled = rows[:, None] * A * columns
+    pivots = qr(scaled, mode="r", pivoting=True)[1][: np.linalg.matrix_rank(scaled)]
+    solve = np.linalg.pinv(scaled[:, pivots]) * columns[pivots, None] * rows
+    rng = np.random.default_rng(0)
+    for attempt in range(_TRIES_PER_POINT):
+        copies = max(1, _CANDIDATES // len(missing))
+        near = np.repeat(points[missing], copies, axis=0)
+        # Coordinates with few bits multiply and add without rounding.
+        grid = power_of_two(near) * (near != 0) * 2.0 ** -bits[attempt % len(bits)]
+        steps = np.round(near / np.where(grid, grid, 1)) + rng.integers(-3, 4, near.shape)
+        near = steps * grid
+        for _ in range(2):
+            near[:, pivots] += (b - near @ A.T) @ solve.T
+        size = np.abs(near / columns).max(axis=1, keepdims=True) * columns
+        near[np.abs(near) < 1e-15 * size * (attempt % 2)] = 0
+        if attempt >= len(bits):
+            near += rng.integers(-1, 2, near.shape) * np.spacing(near) * (near != 0)
+        accepted = inside(near).reshape(len(missing), copies)
+        found = accepted.any(axis=1)
+        points[missing[found]] = near[
+            (np.arange(len(missing)) * copies + accepted.argmax(1))[found]
+        ]
+        missing = missing[~found]
+        if not len(missing):
+            break
+    return points

@@ -1,0 +1,35 @@
+"""Regions that people can read and optimisers can use."""
+
+from polyra_geom import BudgetError, EmptyError, SolverError, UnboundedError
+from polyra_logic.export.parser import parse
+from polyra_logic.export.symbolic import from_sympy
+from polyra_logic.learn.swarm.fit import fit_swarm
+from polyra_logic.tree.build import box, implies, polytope
+from polyra_logic.tree.linear import Linear, equal, variables
+from polyra_logic.tree.nodes import FALSE, TRUE, And, Halfspace, Not, Or
+from polyra_logic.tree.region import Region
+from polyra_logic.tree.swarm import Swarm
+
+__all__ = [
+    "FALSE",
+    "TRUE",
+    "And",
+    "BudgetError",
+    "EmptyError",
+    "Halfspace",
+    "Linear",
+    "Not",
+    "Or",
+    "Region",
+    "SolverError",
+    "Swarm",
+    "UnboundedError",
+    "box",
+    "equal",
+    "fit_swarm",
+    "from_sympy",
+    "implies",
+    "parse",
+    "polytope",
+    "variables",
+]

@@ -1,0 +1,1 @@
+"""From a large region to a short rule."""

@@ -1,0 +1,103 @@
+"""The rows that a rule must hold, without their units, and how much detail they can pay for."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from polyra_geom.arrays import EPSILON, Bools, Floats, Ints
+from polyra_geom.enclosure import Encloser, Enclosure, Prices
+
+_ROWS_PER_LEVEL = 10  # a column with this many rows for each distinct value is discrete
+_MAX_FACET_PRICE = 0.15
+
+
+class Cloud:
+    """Standardised rows, one to a column, without the variables that never vary.
+
+    Attributes:
+        varying: The variables that are kept.
+        cell: Half of the usual step between a variable's neighbouring values.
+    """
+
+    def __init__(self, rows: Floats, max_growth: float, rng: np.random.Generator) -> None:
+        self.max_growth, self.rng = max_growth, rng
+        low, high = rows.min(axis=0), rows.max(axis=0)
+        self.varying = np.flatnonzero(high > low)
+        self.dimension: int = len(self.varying)
+        self._fixed = low
+        self.middle = np.median(rows[:, self.varying], axis=0)
+        self.scale = (rows[:, self.varying] - self.middle).std(axis=0)
+        self.points = self.standardise(rows)
+        levels = [np.unique(values) for values in self.points]
+        steps = np.array([np.median(np.diff(values)) for values in levels])
+        discrete = np.array([len(values) * _ROWS_PER_LEVEL <= len(rows) for values in levels])
+        self._levels = {axis: levels[axis] for axis in np.flatnonzero(discrete)}
+        self.cell = np.maximum(steps / 2, 64 * EPSILON * np.abs(self.points).max(axis=1))
+
+    def standardise(self, rows: Floats) -> Floats:
+        """Rows in the user's units as columns in the cloud's."""
+        return np.ascontiguousarray(((rows[:, self.varying] - self.middle) / self.scale).T)
+
+    def in_units(self, points: Floats) -> Floats:
+        """The reverse of `standardise`."""
+        rows = np.tile(self._fixed, (points.shape[1], 1))
+        rows[:, self.varying] = points.T * self.scale + self.middle
+        return rows
+
+    def on_levels(self, points: Floats) -> Floats:
+        """The points with each discrete variable moved to its level, if one is within a cell."""
+        points = points.copy()
+        for axis, levels in self._levels.items():
+            nearest = levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, points[axis])]
+            close = np.abs(nearest - points[axis]) <= 1.001 * self.cell[axis]
+            points[axis, close] = nearest[close]
+        return points
+
+    def prices(self, n_rows: int) -> Prices:
+        """What a facet and a coefficient must save of the volume around `n_rows` rows.
+
+        Even a useless coefficient saves about one row's share, and loses as many fresh rows. A
+        share of volume is a smaller share of each length in more dimensions, so prices rise there.
+        """
+        facet = min(self.max_growth * self.dimension**2 / 40, _MAX_FACET_PRICE)
+        return Prices(max(facet, 1e-5), (2 + self.dimension) / n_rows, self.max_growth / 20)
+
+    def encloser(self, rows: Ints) -> Encloser:
+        """The search for polytopes around some of the rows."""
+        return Encloser(self.points[:, rows], self.cell, self.prices(len(rows)), self.rng)
+
+    def enclose(self, rows: Ints, normals: Floats | None = None, *, add: bool = True) -> Piece:
+        """The best piece found around some rows, starting from given normals or from scratch."""
+        encloser = self.encloser(rows)
+        guess = encloser.first_guess()
+        normals = guess if normals is None else np.concatenate([normals, guess])
+        return Piece(rows, encloser.best(normals, add=add))
+
+    def depth(self, shape: Enclosure, points: Floats, *, grown: bool = False) -> Floats:
+        """How far outside each point lies; inside, it is at most 0."""
+        slack = np.abs(shape.A) @ (self.cell if grown else self.cell * 1e-6)
+        return np.asarray((shape.A @ points - (shape.b + slack)[:, None]).max(axis=0))
+
+    def uncovered(self, points: Floats, pieces: Sequence[Piece]) -> Bools:
+        """Which points lie in none of the pieces, grown by a cell."""
+        uncovered = np.ones(points.shape[1], dtype=bool)
+        if not len(uncovered):
+            return uncovered
+        low, high = points.min(axis=1), points.max(axis=1)
+        for piece in pieces:
+            A = piece.shape.A
+            nearest = A @ (low + high) / 2 - np.abs(A) @ ((high - low) / 2 + self.cell)
+            if (nearest <= piece.shape.b).all():
+                uncovered &= self.depth(piece.shape, points, grown=True) > 0
+        return uncovered
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """A polytope, and the rows that it was fitted around."""
+
+    rows: Ints
+    shape: Enclosure

@@ -1,0 +1,123 @@
+"""Short numbers in the user's units. Normals are rounded first, and bounds then go outward."""
+
+import math
+from collections.abc import Iterator, Sequence
+from decimal import ROUND_CEILING, Context, Decimal
+
+import numpy as np
+
+from polyra_geom import Polyhedron
+from polyra_geom.arrays import Bools, Floats, Ints, largest_magnitude, ordered_dot, rounding_error
+from polyra_geom.enclosure import Enclosure
+from polyra_logic.abstraction.cloud import Cloud, Piece
+
+_ROWS_OF_ROOM = 6  # the outermost row rarely lies farther inside the true edge than this many rows
+_MAX_GROWTH = 0.03
+_COARSENESS = 10.0 ** np.arange(0, -16, -0.5)
+
+
+def allowed_growth(n_rows: int, max_growth: float) -> float:
+    """The share of volume that rounding one number may add."""
+    return min(max_growth / 50 + _ROWS_OF_ROOM / n_rows, _MAX_GROWTH, max_growth)
+
+
+def with_short_numbers(
+    cloud: Cloud, piece: Piece, others: Sequence[Piece], rows: Floats, order: Ints
+) -> Polyhedron:
+    """The piece in the user's units, holding `rows` when terms are added in `order`."""
+    encloser = cloud.encloser(piece.rows)
+    shape, growth = (
+        encloser.around(piece.shape.A),
+        allowed_growth(len(piece.rows), cloud.max_growth),
+    )
+    width = np.ptp(cloud.points[:, piece.rows], axis=1) + 2 * cloud.cell
+    normals: list[Floats] = []
+    for facet in range(len(shape.b)):
+        exact = shape.A[facet] / cloud.scale
+        # A facet's mirror image prints as one chain, `lo <= sum <= hi`.
+        mirrored = [-other for other in normals if (other * cloud.scale) @ shape.A[facet] < 0]
+        for normal in (*mirrored, *_roundings(exact, width * cloud.scale)):
+            if turned := encloser.turned(shape, facet, normal * cloud.scale, growth):
+                shape = turned
+                break
+        normals.append(normal)
+    A = np.zeros((len(normals), rows.shape[1]))
+    A[:, cloud.varying] = normals
+    room = growth * _depth_of_all_volume(cloud, shape)
+    overlap = 2 * room * _faces_neighbour(cloud, shape, 2 * room, others)
+    fixed = np.delete(np.eye(rows.shape[1]), cloud.varying, axis=0)
+    in_units = np.array([room, overlap]) * np.linalg.norm(normals * cloud.scale, axis=1)
+    room, overlap = np.pad(in_units, ((0, 0), (0, 2 * len(fixed))))
+    return _around(np.vstack([A, fixed, -fixed]), rows, order, room, overlap)
+
+
+def upright_box(rows: Floats, order: Ints, max_growth: float) -> Polyhedron:
+    """The box around some rows."""
+    axes, room = np.eye(rows.shape[1]), allowed_growth(len(rows), max_growth) * np.ptp(rows, axis=0)
+    return _around(np.vstack([axes, -axes]), rows, order, np.tile(room, 2))
+
+
+def round_up(value: float, room: float) -> float:
+    """The number with the fewest digits from `value` to `value + room`."""
+    if value <= 0 <= value + room:
+        return 0.0
+    exact = Decimal(repr(value))
+    for digits in range(1, 17):
+        rounded = float(Context(digits, ROUND_CEILING).plus(exact))
+        if value <= rounded <= value + room:
+            return rounded
+    return value
+
+
+def _roundings(normal: Floats, width: Floats) -> Iterator[Floats]:
+    """The normal with a coefficient of 1, ever less rounded. Minor terms get fewer digits."""
+    influence = np.abs(normal) * width
+    pivots = dict.fromkeys([int(np.argmax(normal != 0)), int(np.argmax(influence))])
+    for coarseness in _COARSENESS:
+        for pivot in pivots:
+            size = abs(normal[pivot])
+            places = -np.floor(np.log10(coarseness * influence.max() / size / width)).astype(int)
+            rounded = np.array(
+                [round(float(c), int(p)) for c, p in zip(normal / size, places, strict=True)]
+            )
+            rounded[pivot] = math.copysign(1, normal[pivot])
+            yield rounded
+
+
+def _depth_of_all_volume(cloud: Cloud, shape: Enclosure) -> Floats:
+    """For each facet, the volume over the facet's area; but no more than the polytope is wide."""
+    cast = shape.cast
+    share = np.bincount(cast.facet, cast.weights, len(shape.b)) / cast.weights.sum()
+    height = shape.b + np.abs(shape.A) @ cloud.cell - shape.A @ cast.rays.origin
+    width = np.ptp(shape.A @ cast.ends(), axis=1)
+    return np.asarray(np.minimum(height / np.maximum(cloud.dimension * share, 1e-9), width))
+
+
+def _faces_neighbour(
+    cloud: Cloud, shape: Enclosure, distance: Floats, others: Sequence[Piece]
+) -> Bools:
+    """The facets with another piece just beyond them. They move out, so that no crack is left."""
+    cast = shape.cast
+    beyond = cast.ends() + cast.rays.origin[:, None] + (shape.A.T * distance)[:, cast.facet]
+    covered = ~cloud.uncovered(beyond, others)
+    return np.asarray(np.bincount(cast.facet, cast.weights * (covered - 0.5), len(shape.b)) > 0)
+
+
+def _around(
+    A: Floats, rows: Floats, order: Ints, room: Floats, margin: Floats | float = 0.0
+) -> Polyhedron:
+    ordered = np.asfortranarray(rows[:, order])
+    reach = np.array([ordered_dot(a[a != 0], ordered[:, a != 0]).max() for a in A[:, order]])
+    # The padding holds the rows in any arithmetic. Some sums come out the same in all.
+    magnitude, used = largest_magnitude(rows), A != 0
+    whole = ((np.round(A) == A) & (rows == np.round(rows)).all(axis=0) | ~used).all(axis=1)
+    exact = (whole & (np.abs(A) @ magnitude < 2**53)) | (
+        (used.sum(axis=1) <= 2) & (np.abs(A) == used).all(axis=1)
+    )
+    reach += np.where(exact, 0, rounding_error(A, magnitude)) + margin
+    b = [round_up(float(value), float(free)) for value, free in zip(reach, room, strict=True)]
+    # Single variables come first, and the two ends of a chain stand together.
+    first = used.argmax(axis=1)
+    leading = A[np.arange(len(A)), first]
+    keys = (leading > 0, *(A / leading[:, None]).T[::-1], first, used.sum(axis=1))
+    return Polyhedron(A, b).take(np.lexsort(keys))

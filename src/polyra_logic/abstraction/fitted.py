@@ -1,0 +1,140 @@
+"""Polytopes fitted around rows: carved by a swarm's clauses, puzzled together, and rounded."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from polyra_geom import Polyhedron
+from polyra_geom.arrays import Floats, Ints
+from polyra_geom.convex import Convex
+from polyra_geom.parallel import blocks
+from polyra_logic.abstraction.budget import Shortener
+from polyra_logic.abstraction.carve import MAX_PIECES, carve, split_at_gaps
+from polyra_logic.abstraction.cloud import Cloud, Piece
+from polyra_logic.abstraction.digits import upright_box, with_short_numbers
+from polyra_logic.abstraction.puzzle import Puzzle
+from polyra_logic.query.intervals import intervals
+from polyra_logic.tree.names import Names, summing_order
+from polyra_logic.tree.swarm import Swarm
+
+MAX_SLANTED_COLUMNS = 32
+"""With more varying columns, volumes cannot be estimated well, and pieces are upright boxes."""
+_WORKING_ROWS = 20_000
+
+
+class FittedRule:
+    """Bounded pieces that hold all of some rows. `guide` shows where the rows leave room."""
+
+    def __init__(
+        self,
+        rows: Floats,
+        names: Names,
+        guide: Swarm | Sequence[Polyhedron],
+        max_growth: float,
+        rng: np.random.Generator,
+    ) -> None:
+        self._rows, self._order, self._guide = rows, summing_order(names), guide
+        self._max_growth, self._rng = max_growth, rng
+        self._pieces: list[Piece] = []
+        working = self._some(np.arange(len(rows)), _WORKING_ROWS)
+        working = np.union1d(working, [rows.argmin(axis=0), rows.argmax(axis=0)])
+        self._fit(working)
+        if len(working) < len(rows) and self._pieces:  # again, now with the rows that stick out
+            outside = np.flatnonzero(self._depths(self._pieces).min(axis=0) > 0)
+            self._fit(np.union1d(working, self._some(outside, _WORKING_ROWS)))
+
+    def pieces(self) -> list[Polyhedron]:
+        """The rule that needs no budget."""
+        return self._rounded(self._pieces) if self._pieces else self._boxes()
+
+    def within(self, budget: int) -> list[Polyhedron] | None:
+        """The best rule found with at most so many halfspaces; None if there is none."""
+        if not self._pieces:
+            box = upright_box(self._rows, self._order, self._max_growth)
+            return [box] if len(box) <= budget else None
+        fixed = 2 * (self._rows.shape[1] - self._cloud.dimension)
+        pieces = self._shortener.within(budget, fixed)
+        return None if pieces is None else self._rounded(pieces)
+
+    @property
+    def fewest_halfspaces(self) -> int:
+        """The size of the shortest rule: a simplex, and two ends for each constant column."""
+        width, varying = len(self._order), self._cloud.dimension
+        return 2 * width - varying + 1 if self._pieces else 2 * width
+
+    @cached_property
+    def _shortener(self) -> Shortener:
+        return Shortener(self._cloud, self._pieces)
+
+    def _some(self, rows: Ints, most: int) -> Ints:
+        return rows if len(rows) <= most else self._rng.choice(rows, most, replace=False)
+
+    def _fit(self, working: Ints) -> None:
+        rows = self._rows[working]
+        self._cloud = cloud = Cloud(rows, self._max_growth, self._rng)
+        if not 0 < cloud.dimension <= MAX_SLANTED_COLUMNS:
+            return
+        if not isinstance(self._guide, Swarm):
+            owner = np.argmin([_depth(piece, rows) for piece in self._guide], axis=0)
+            pieces = [
+                cloud.enclose(
+                    np.flatnonzero(owner == k), self._guide[k].A[:, cloud.varying] * cloud.scale
+                )
+                for k in np.unique(owner)
+            ]
+        elif rows.shape[1] == 1:
+            pieces = [
+                cloud.enclose(group) for group in _between_gaps(cloud, rows[:, 0], self._guide)
+            ]
+        else:
+            pieces = carve(cloud, self._guide)
+        self._pieces = Puzzle(cloud, pieces).solve()
+
+    def _depths(self, pieces: list[Piece]) -> NDArray[np.float32]:
+        depths = np.empty((len(pieces), len(self._rows)), dtype=np.float32)
+        for block in blocks(len(self._rows), 1 << 14):
+            points = self._cloud.standardise(self._rows[block])
+            depths[:, block] = [self._cloud.depth(piece.shape, points) for piece in pieces]
+        return depths
+
+    def _rounded(self, pieces: list[Piece]) -> list[Polyhedron]:
+        cloud, depths, rounded = self._cloud, self._depths(pieces), []
+        least = np.maximum(depths.min(axis=0), 0)
+        for piece, depth in zip(pieces, depths, strict=True):
+            working = np.flatnonzero(cloud.depth(piece.shape, cloud.points) <= 0)
+            whole = Piece(np.union1d(working, piece.rows), piece.shape)
+            rows = self._rows[depth <= least]
+            if not len(rows):
+                continue
+            others = [other for other in pieces if other is not piece]
+            short = with_short_numbers(cloud, whole, others, rows, self._order)
+            convex = Convex.of(short)
+            if convex is None or not convex.is_bounded:  # rays can miss a thin way out
+                short = upright_box(rows, self._order, self._max_growth).intersect(short)
+            rounded.append((np.median(rows, axis=0).tolist(), short))
+        return [piece for _, piece in sorted(rounded, key=lambda pair: pair[0])]
+
+    def _boxes(self) -> list[Polyhedron]:
+        groups = [np.arange(len(self._rows))]
+        if self._cloud.dimension:
+            groups = split_at_gaps(self._cloud.standardise(self._rows), self._cloud)
+        return [upright_box(self._rows[rows], self._order, self._max_growth) for rows in groups]
+
+
+def _depth(piece: Polyhedron, rows: Floats) -> Floats:
+    scale = np.abs(piece.A) @ np.ptp(rows, axis=0) + 1e-300
+    return np.asarray(((rows @ piece.A.T - piece.b) / scale).max(axis=1, initial=-np.inf))
+
+
+def _between_gaps(cloud: Cloud, values: Floats, swarm: Swarm) -> list[Ints]:
+    """In one variable, the Rangefinder gives the swarm's gaps exactly. The widest part the rows."""
+    ends = intervals(swarm)
+    widest = np.argsort(ends[:-1, 1] - ends[1:, 0])[: MAX_PIECES // 2]
+    group = np.searchsorted(np.sort((ends[:-1, 1] / 2 + ends[1:, 0] / 2)[widest]), values)
+    return [
+        rows[part]
+        for rows in (np.flatnonzero(group == k) for k in np.unique(group))
+        for part in split_at_gaps(cloud.points[:, rows], cloud)
+    ]

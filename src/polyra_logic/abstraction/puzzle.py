@@ -1,0 +1,206 @@
+"""Redundant ORs (Appendix L.2) and puzzling (L.3) on pieces that are fitted to rows.
+
+A piece need only hold the rows that no other holds, and volume that another piece covers is free.
+So each piece in turn shrinks onto its own rows and then spreads under its neighbours, as the
+cubes do in Espresso's minimisation of Boolean functions.
+"""
+
+import heapq
+import math
+from collections.abc import Sequence
+from itertools import count
+
+import numpy as np
+
+from polyra_geom.arrays import Floats, Ints
+from polyra_geom.enclosure import Enclosure, without_facet
+from polyra_logic.abstraction.cloud import Cloud, Piece
+
+_NEIGHBOURS = 4
+_ROUNDS = 3
+_HOPELESS = 1.5  # in log volume, more than settling ever wins back
+_ALWAYS_SETTLED = 4  # with so few pieces, no merge is judged by its first estimate
+
+
+class Puzzle:
+    """Pieces that together hold every row of a cloud."""
+
+    def __init__(self, cloud: Cloud, pieces: Sequence[Piece]) -> None:
+        self.cloud = cloud
+        self._depth: dict[Piece, Floats] = {}
+        self._final: set[Piece] = set()  # fitted with every kind of move; again would be the same
+        self._holders = np.zeros(cloud.points.shape[1], dtype=np.int32)
+        for piece in pieces:
+            self._add(piece)
+
+    @property
+    def pieces(self) -> list[Piece]:
+        """The present pieces."""
+        return list(self._depth)
+
+    def solve(self) -> list[Piece]:
+        """Merge and refit until little changes."""
+        if len(self._depth) == 1:
+            return self.pieces
+        self.merge(self.cloud.max_growth / 5)
+        for _ in range(_ROUNDS):
+            self.refit()
+            before = len(self._depth)
+            self.merge(self.cloud.max_growth)
+            if len(self._depth) == before:
+                break
+        self.refit()
+        return self.pieces
+
+    def merge(self, max_growth: float, *, at_most: float = math.inf) -> None:
+        """Merge neighbours, least growth first, while the growth is allowed."""
+        queue: list[tuple[float, int, Piece, Piece]] = []
+        ticket, offered = count(), set()
+
+        def offer(piece: Piece) -> None:
+            for other in self._neighbours(piece):
+                if (pair := frozenset((piece, other))) not in offered:
+                    offered.add(pair)
+                    rows = self._own_rows(piece, other)
+                    normals = np.concatenate([piece.shape.A, other.shape.A])
+                    guess = self.cloud.encloser(rows).around(normals) if len(rows) else None
+                    growth = 0.0 if guess is None else self._growth([piece, other], guess)
+                    heapq.heappush(queue, (growth, next(ticket), piece, other))
+
+        for piece in self.pieces:
+            offer(piece)
+        while queue and at_most:
+            estimate, _, *pair = heapq.heappop(queue)
+            if not all(piece in self._depth for piece in pair):
+                continue
+            allowed = self._allowed_growth(pair, max_growth)
+            if (
+                estimate > 2 * allowed + self.cloud.max_growth
+                and len(self._depth) > _ALWAYS_SETTLED
+            ):
+                continue
+            if estimate > allowed + _HOPELESS:
+                continue
+            merged = self._refitted(pair)
+            if merged is None or self._growth(pair, merged.shape) <= allowed:
+                self._replace(pair, merged)
+                at_most -= 1
+                if merged is not None:
+                    offer(merged)
+
+    def refit(self) -> None:
+        """Spread every piece, then give each a new shape where that is cheaper."""
+        for piece in self.pieces:
+            rows = np.union1d(piece.rows, self._own_rows(piece))
+            self._replace([piece], self._spread(piece, rows, [piece]))
+        for piece in sorted(self.pieces, key=lambda piece: len(self._own_rows(piece))):
+            better = self._refitted([piece])
+            if better is None:
+                self._replace([piece], None)
+            elif better is not piece:
+                better = self._spread(better, better.rows, [piece])
+                prices = self.cloud.prices(len(better.rows))
+                saved = prices.of(piece.shape.A) - prices.of(better.shape.A)
+                if self._growth([piece], better.shape) < saved:
+                    self._replace([piece], better)
+
+    def partition(self) -> list[Piece]:
+        """The pieces, each with the rows that lie deepest in it."""
+        owner = np.argmin(list(self._depth.values()), axis=0)
+        pieces = [Piece(np.flatnonzero(owner == k), p.shape) for k, p in enumerate(self._depth)]
+        return [piece for piece in pieces if len(piece.rows)]
+
+    def _allowed_growth(self, pair: Sequence[Piece], max_growth: float) -> float:
+        """More than `max_growth` where few rows vouch for the gap, or for the smaller piece."""
+        sizes = [len(piece.rows) for piece in pair]
+        d = self.cloud.dimension
+        return math.log1p(max_growth) + 3 * d * d / sum(sizes) + d / min(sizes)
+
+    def _refitted(self, old: Sequence[Piece]) -> Piece | None:
+        """One piece around the rows that only these hold; None if there are none."""
+        rows = self._own_rows(*old)
+        if not len(rows):
+            return None
+        if len(old) == 1 and old[0] in self._final and np.array_equal(rows, old[0].rows):
+            return old[0]
+        fitted = self.cloud.enclose(rows, np.concatenate([piece.shape.A for piece in old]))
+        self._final.add(fitted)
+        return fitted
+
+    def _spread(self, piece: Piece, rows: Ints, replaced: Sequence[Piece]) -> Piece:
+        """The piece extended under its neighbours, as far as their facets and its own allow."""
+        others = [other for other in self._neighbours(piece) if other not in replaced]
+        others = [other for other in others if self._touch(piece, other)]
+        if not others:
+            return piece
+        cloud, points = self.cloud, self.cloud.points[:, rows]
+        A = np.concatenate([part.shape.A for part in (piece, *others)])
+        b = np.concatenate([part.shape.b for part in (piece, *others)])
+        reach = (A @ points).max(axis=1)
+        nearby = np.concatenate([other.rows for other in others])
+        b = np.maximum(b, reach)
+        shut_out = (A @ cloud.points[:, nearby] > b[:, None]).sum(axis=1)
+        encloser = cloud.encloser(rows)
+        shape = encloser.measured(A, b)
+        tolerance = encloser.prices.of(A[:1]) * shape.volume
+        remaining = list(range(len(b)))
+        for facet in np.lexsort((-np.count_nonzero(A, axis=1), -shut_out)):
+            place = remaining.index(facet)
+            beyond, volumes = shape.cast.points_beyond(place)
+            exposed = volumes @ self.cloud.uncovered(beyond, others)
+            if exposed <= tolerance and encloser.extension_without(shape, place) < 1e3:
+                shape = without_facet(shape, place)
+                remaining.pop(place)
+                if volumes.sum() > 0.2 * shape.volume:
+                    shape = encloser.measured(shape.A, shape.b)
+        spread = Piece(rows, encloser.measured(shape.A, shape.b))
+        saved = encloser.prices.of(piece.shape.A) - encloser.prices.of(shape.A)
+        growth = self._growth([piece], spread.shape, replaced)
+        return spread if growth < saved + 2 * encloser.prices.of(A[:1]) else piece
+
+    def _growth(self, old: Sequence[Piece], new: Enclosure, absent: Sequence[Piece] = ()) -> float:
+        """The log of the factor by which the volume that only these pieces cover would change."""
+        others = [piece for piece in self._depth if piece not in (*old, *absent)]
+        before = 0.0
+        points, volumes = new.cast.points()
+        alone = self.cloud.uncovered(points, others)
+        after = float(volumes[alone].sum())
+        gained = float(volumes[alone & self.cloud.uncovered(points, old)].sum())
+        lost = 0.0
+        for k, piece in enumerate(old):
+            points, volumes = piece.shape.cast.points()
+            alone = self.cloud.uncovered(points, [*others, *old[:k]])
+            before += volumes[alone].sum()
+            lost += volumes[alone & (self.cloud.depth(new, points, grown=True) > 0)].sum()
+        # The difference is far less noisy than the two volumes, unless it is most of them.
+        if gained < before:
+            after = before + gained - lost
+        floor = 1e-3 * min(piece.shape.volume for piece in old)
+        return math.log((max(after, 0) + floor) / (before + floor))
+
+    def _own_rows(self, *pieces: Piece) -> Ints:
+        held = sum((self._depth[piece] <= 0).astype(np.int32) for piece in pieces)
+        return np.flatnonzero(held == self._holders)
+
+    def _distance(self, piece: Piece, other: Piece) -> float:
+        return float(self._depth[other][piece.rows].min())
+
+    def _touch(self, piece: Piece, other: Piece) -> bool:
+        width = np.ptp(self.cloud.points[:, piece.rows], axis=1).max()
+        return bool(self._distance(piece, other) < 0.1 * width)
+
+    def _neighbours(self, piece: Piece) -> list[Piece]:
+        others = (other for other in self._depth if other is not piece)
+        return sorted(others, key=lambda other: self._distance(piece, other))[:_NEIGHBOURS]
+
+    def _replace(self, old: Sequence[Piece], new: Piece | None) -> None:
+        for piece in old:
+            self._holders -= self._depth.pop(piece) <= 0
+        if new is not None:
+            self._add(new)
+
+    def _add(self, piece: Piece) -> None:
+        depth = self.cloud.depth(piece.shape, self.cloud.points)
+        depth[piece.rows] = np.minimum(depth[piece.rows], 0)
+        self._depth[piece] = depth
+        self._holders += depth <= 0

@@ -1,0 +1,1 @@
+"""From a region to other notations."""

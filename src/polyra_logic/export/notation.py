@@ -1,0 +1,123 @@
+"""What the printers share: a simplified tree as chains like `0 <= x <= 1`, joined by And and Or."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias, TypeVar
+
+from polyra_geom import BudgetError
+from polyra_logic.rewrite.normal_forms import expand_swarms
+from polyra_logic.tree.nodes import And, Halfspace, Junction, fold_tree
+from polyra_logic.tree.region import Region
+from polyra_logic.tree.swarm import Swarm, swarms_in
+
+MAX_PRINTED = 1_000_000
+_MAX_SHOWN = 200
+
+Printed = TypeVar("Printed")
+Terms: TypeAlias = tuple[tuple[float, str], ...]
+Limit: TypeAlias = tuple[float, bool]
+"""A number, and whether it is strict."""
+
+
+@dataclass
+class Chain:
+    """A sum of terms between limits, one of which may be missing."""
+
+    terms: Terms
+    lower: Limit | None = None
+    upper: Limit | None = None
+
+    def write(self, total: str, number: Callable[[float], str], at_most: str, at_least: str) -> str:
+        """The chain around its written-out sum."""
+        if self.upper is None:
+            assert self.lower is not None
+            return f"{total} {'>' if self.lower[1] else at_least} {number(self.lower[0])}"
+        if self.lower == self.upper and not self.upper[1]:
+            return f"{total} = {number(self.upper[0])}"
+        text = f"{total} {'<' if self.upper[1] else at_most} {number(self.upper[0])}"
+        if self.lower is None:
+            return text
+        return f"{number(self.lower[0])} {'<' if self.lower[1] else at_most} {text}"
+
+
+def terms_of(coefficients: Sequence[float], names: Sequence[str]) -> Terms:
+    """The terms that are not zero."""
+    return tuple((float(c), name) for c, name in zip(coefficients, names, strict=True) if c)
+
+
+def signed_terms(terms: Terms, product: Callable[[float, str], str]) -> Iterator[str]:
+    """Each term with the sign that joins it to the one before."""
+    for place, (coefficient, name) in enumerate(terms):
+        signs = ("+ ", "- ") if place else ("", "-")
+        yield signs[coefficient < 0] + product(abs(coefficient), name)
+
+
+def shortest(value: float) -> str:
+    """The shortest decimal that reads back as exactly this number."""
+    digits, _, exponent = repr(float(value) + 0.0).partition("e")
+    return digits.removesuffix(".0") + (f"e{int(exponent)}" if exponent else "")
+
+
+def chains_of(halfspaces: Sequence[Halfspace], pair: bool) -> list[Chain]:
+    """One chain for each halfspace, or with `pair` for each two that bound the same sum."""
+    chains: list[Chain] = []
+    latest: dict[Terms, Chain] = {}
+    for halfspace in halfspaces:
+        terms, b, side = terms_of(halfspace.a.tolist(), halfspace.variables), halfspace.b, "upper"
+        if terms[0][0] < 0:
+            terms, b, side = tuple((-c, name) for c, name in terms), -b, "lower"
+        if not pair or terms not in latest or getattr(latest[terms], side) is not None:
+            latest[terms] = Chain(terms)
+            chains.append(latest[terms])
+        setattr(latest[terms], side, (b, halfspace.strict))
+    return chains
+
+
+def layout(
+    simple: Region,
+    write: Callable[[Chain], Printed],
+    combine: Callable[[bool, list[Printed], list[Printed]], Printed],
+) -> Printed:
+    """Print a simplified tree that is not constant and has no swarm.
+
+    `combine` gets whether a node is an And, its written chains, and its printed subtrees.
+    """
+
+    def visit(node: Region, below: list[Printed | None]) -> Printed | None:
+        if not isinstance(node, Junction):
+            return None
+        halfspaces = [child for child in node.children if isinstance(child, Halfspace)]
+        chains = [write(chain) for chain in chains_of(halfspaces, pair=isinstance(node, And))]
+        return combine(isinstance(node, And), chains, [part for part in below if part is not None])
+
+    printed = fold_tree(simple if isinstance(simple, Junction) else And(simple), visit)
+    assert printed is not None
+    return printed
+
+
+def count_halfspaces(region: Region) -> int:
+    """The halfspaces that a printout would show."""
+
+    def count(node: Region, below: list[int]) -> int:
+        if not isinstance(node, Swarm):
+            return sum(below) + isinstance(node, Halfspace)
+        ends = (*node.conditions[1:], *node.consequents[1:])
+        return sum(int((abs(end) < float("inf")).sum()) for end in ends)
+
+    return fold_tree(region, count)
+
+
+def printable(region: Region) -> Region:
+    """The region simplified and with its swarms written out, unless it is far too long to print."""
+    count = count_halfspaces(region)
+    if count > MAX_PRINTED:
+        raise BudgetError(
+            f"printing {count:,} halfspaces passes the budget of {MAX_PRINTED:,}; "
+            f"call abstract() first"
+        )
+    return expand_swarms(region)
+
+
+def is_short(region: Region) -> bool:
+    """Whether to show the region itself, unasked, rather than a summary."""
+    return count_halfspaces(region) <= _MAX_SHOWN and not swarms_in(region)

@@ -1,0 +1,98 @@
+"""Regions as plain text."""
+
+import re
+from typing import NamedTuple
+
+from polyra_logic.export.notation import (
+    Chain,
+    Terms,
+    count_halfspaces,
+    is_short,
+    layout,
+    printable,
+    shortest,
+    signed_terms,
+    terms_of,
+)
+from polyra_logic.tree.linear import Linear
+from polyra_logic.tree.names import listed
+from polyra_logic.tree.nodes import Constant
+from polyra_logic.tree.region import Region
+
+_WIDTH = 80
+_MAX_INDENTED_LINES = 200  # indenting at every level of a deep tree would take quadratic space
+_KEYWORDS = frozenset({"and", "or", "not", "true", "false"})
+_BARE_NAME = re.compile(r"[^\W\d]\w*")
+
+
+class _Text(NamedTuple):
+    text: str
+    needs_brackets: bool = False
+
+
+def to_text(region: Region) -> str:
+    """The region, exactly."""
+    simple = printable(region)
+    if isinstance(simple, Constant):
+        return "TRUE" if simple.value else "FALSE"
+    return layout(simple, _chain, _combine).text
+
+
+def brief_text(region: Region) -> str:
+    """The text of a short region, or else a one-line summary."""
+    if is_short(region):
+        return to_text(region)
+    size, names = count_halfspaces(region), listed(region.variables, most=4)
+    return f"<{type(region).__name__} of {size:,} halfspaces over {names}>"
+
+
+def expression_text(expression: Linear) -> str:
+    """A linear expression."""
+    terms, constant = (
+        terms_of(expression.coefficients.tolist(), expression.variables),
+        expression.constant,
+    )
+    if not terms:
+        return shortest(constant)
+    tail = f" {'-' if constant < 0 else '+'} {shortest(abs(constant))}" if constant else ""
+    return _sum(terms) + tail
+
+
+def quoted(name: str) -> str:
+    """A name as it stands in a rule: in backticks, unless it is one word."""
+    if _BARE_NAME.fullmatch(name) and name.lower() not in _KEYWORDS:
+        return name
+    escaped = name.replace("\\", "\\\\").replace("`", "\\`")
+    visible = (c if c.isprintable() else f"\\u{{{ord(c):x}}}" for c in escaped)
+    return f"`{''.join(visible)}`"
+
+
+def _product(factor: float, name: str) -> str:
+    return quoted(name) if factor == 1 else f"{shortest(factor)}*{quoted(name)}"
+
+
+def _sum(terms: Terms) -> str:
+    return " ".join(signed_terms(terms, _product))
+
+
+def _chain(chain: Chain) -> _Text:
+    return _Text(chain.write(_sum(chain.terms), shortest, "<=", ">="))
+
+
+def _combine(is_and: bool, chains: list[_Text], subtrees: list[_Text]) -> _Text:
+    parts = chains + subtrees
+    if len(parts) == 1:
+        return parts[0]
+    word = "and" if is_and else "or"
+    texts = [f"({part.text})" if part.needs_brackets else part.text for part in parts]
+    if sum(len(text) + len(word) + 2 for text in texts) <= _WIDTH:
+        return _Text(f" {word} ".join(texts), True)
+    lines = (
+        f"(\n  {_indented(part.text)}\n)" if "\n" in text else text
+        for part, text in zip(parts, texts, strict=True)
+    )
+    return _Text(f"\n{word} ".join(lines), True)
+
+
+def _indented(text: str) -> str:
+    return text.replace("\n", "\n  ") if text.count("\n") < _MAX_INDENTED_LINES else text

@@ -1,0 +1,189 @@
+"""Fitting members: where their conditions cut (Eq. 5), and where their slabs end (Eq. 6)."""
+
+import threading
+
+import numpy as np
+
+from polyra_geom.arrays import Floats, rounding_error
+from polyra_geom.extremes import Cuts, Extremes, PointIndex, ScanIndex, TreeIndex
+from polyra_geom.parallel import blocks, run, thread_count
+from polyra_logic.learn.swarm.calibration import LEAST_WIDTH, needs_of
+from polyra_logic.learn.swarm.directions import (
+    MEMBERS_PER_BLOCK,
+    Columns,
+    block_of,
+    draw_directions,
+    draw_indices,
+)
+from polyra_logic.learn.swarm.settings import Settings
+
+# A cut that leaves too few rows climbs these shares of the way to where it would leave them all.
+# The paper draws again instead, which need not end.
+_LADDER = np.array([0, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1])
+_MEMBERS_PER_BOXING_MEMBER = 4
+_MAX_TREE_TASK = 2048
+_ROWS_PER_TRIMMING_TASK = 1 << 25
+
+
+def tree_pays(n_rows: int, width: int) -> bool:
+    """Whether a k-d tree beats a scan. Both give the same swarm, up to rounding."""
+    return width <= 3 or n_rows >= 20 * 4 ** min(width, 20)
+
+
+class Members:
+    """The members of one fit, in centred coordinates, before any widening.
+
+    All randomness is drawn up front, so the result cannot depend on how the work is shared out.
+
+    Attributes:
+        directions: The shared table.
+        cuts: Each member's conditions.
+        probes: The directions of each member's slabs.
+        reach: By member, slab and side: the negated low end, and the high end.
+        floors: The width that each slab counts as having at least.
+        need: For each row, the widening that would hold it had it been left out.
+        error: For each direction, how far rounding can move a row's value.
+    """
+
+    def __init__(self, columns: Columns, settings: Settings, rng: np.random.Generator) -> None:
+        width, n_rows = columns.centred.shape
+        boxing = -(-width // settings.n_consequents)
+        boxing *= boxing * _MEMBERS_PER_BOXING_MEMBER <= settings.n_members
+        count = settings.n_members - boxing
+        self._points, self._settings = columns.centred, settings
+        self._enough = settings.rows_per_condition(n_rows)
+        self.directions = draw_directions(columns, count, rng)
+        shape = count, settings.n_conditions
+        self.cuts = Cuts(
+            draw_indices(*shape, len(self.directions), rng),
+            2.0 * rng.integers(2, size=shape, dtype=np.int8) - 1,
+            rng.random(shape),  # a share of the range, until the cut is placed
+        )
+        self.probes = draw_indices(count, settings.n_consequents, len(self.directions), rng)
+        self._keys = rng.integers(2**62, size=count)
+        self.reach = np.empty((*self.probes.shape, 2))
+        self.floors = np.empty(self.probes.shape)
+        self.need = np.zeros(n_rows)
+        self._need_lock = threading.Lock()
+        self.error = 3 * rounding_error(self.directions, columns.magnitude)
+        along_axes = _axis_extremes(self._points)
+        self._tree = None
+        size = MEMBERS_PER_BLOCK
+        if tree_pays(n_rows, width):
+            points = self._points.copy() if settings.trims else self._points
+            self._tree = TreeIndex(points, self.directions, columns.whitening, settings.n_jobs)
+            self.error += self._tree.error
+            size = min(_MAX_TREE_TASK, -(-count // thread_count(settings.n_jobs)))
+        run(self._fit, blocks(count, size), "Fitting members", settings.n_jobs)
+        if settings.trims:
+            size = min(max(1, _ROWS_PER_TRIMMING_TASK // n_rows), MEMBERS_PER_BLOCK)
+            run(self._trim, blocks(count, size), "Trimming slabs", settings.n_jobs)
+        if boxing:
+            self._add_box(columns, along_axes, boxing)
+
+    def _add_box(self, columns: Columns, along_axes: Extremes, count: int) -> None:
+        """Members with no condition and a slab along each axis, so that the swarm is bounded."""
+        axes = np.diag(1 / columns.scale)
+        error = 3 * rounding_error(axes, columns.magnitude)
+        chosen = np.resize(np.arange(len(axes)), (count, self.probes.shape[1]))
+        first, second = (part[chosen] / columns.scale[chosen, None] for part in along_axes[:2])
+        floors = _least_widths(first.sum(axis=-1), error[chosen])
+        found = Extremes(first, second, along_axes.row[chosen])
+        self._raise_needs(found, floors)
+        always = (0, 1.0, np.inf)
+        self.cuts = Cuts(*(
+            np.pad(array, ((0, count), (0, 0)), constant_values=value)
+            for array, value in zip(self.cuts, always, strict=True)
+        ))  # fmt: skip
+        self.probes = np.concatenate([self.probes, len(self.directions) + chosen])
+        self.directions = np.concatenate([self.directions, axes])
+        self.error = np.concatenate([self.error, error])
+        self.reach = np.concatenate([self.reach, first])
+        self.floors = np.concatenate([self.floors, floors])
+
+    def _raise_needs(self, found: Extremes, floors: Floats) -> None:
+        needs = needs_of(found, floors)
+        with self._need_lock:
+            np.maximum.at(self.need, found.row.ravel(), needs.ravel())
+
+    def _fit(self, members: slice) -> None:
+        index: PointIndex = self._tree or ScanIndex(
+            self._points, self.directions, block_of(members.start, len(self.directions))
+        )
+        ranges = self._ranges(index, members)
+        for condition in range(self._settings.n_conditions):
+            self._place_cut(index, members, condition, ranges)
+        probes = self.probes[members]
+        floors = _least_widths(ranges[probes].sum(axis=-1), self.error[probes])
+        self.floors[members] = floors
+        if not self._settings.trims:
+            found = index.extremes(self._generous(members), probes, runner_up=True)
+            self.reach[members] = found.first
+            self._raise_needs(found, floors)
+
+    def _ranges(self, index: PointIndex, members: slice) -> Floats:
+        """The reach of all the rows, along each direction that these members use."""
+        used = np.zeros(len(self.directions), dtype=bool)
+        used[self.cuts.direction[members, :1]] = used[self.probes[members]] = True
+        no_cuts = Cuts(*(np.empty((used.sum(), 0), array.dtype) for array in self.cuts))
+        ranges = np.empty((len(used), 2))
+        ranges[used] = index.extremes(no_cuts, np.flatnonzero(used)[:, None]).first[:, 0]
+        return ranges
+
+    def _place_cut(self, index: PointIndex, members: slice, k: int, ranges: Floats) -> None:
+        direction, sign = self.cuts.direction[members, k], self.cuts.sign[members, k]
+        share = self.cuts.bound[members, k]
+        if k:
+            reach = index.extremes(self._generous(members, k), direction[:, None]).first[:, 0]
+        else:
+            reach = ranges[direction]
+        back, front = np.where(sign > 0, reach.T, reach.T[::-1])
+        short_of_front = (front + back) * (1 - share)
+        ladders = front[:, None] - short_of_front[:, None] * (1 - _LADDER)
+        padding = self.error[direction]
+        cuts = self._generous(members, k + 1)
+        rungs = index.first_rungs(cuts, ladders + padding[:, None], self._enough)
+        self.cuts.bound[members, k] = rungs
+
+    def _generous(self, members: slice, count: int | None = None) -> Cuts:
+        """The first `count` cuts, moved out to take in each row that rounding could put inside."""
+        direction, sign, bound = self.cuts.part(members, count)
+        return Cuts(direction, sign, bound + self.error[direction])
+
+    def _trim(self, members: slice) -> None:
+        from polyra_geom.kernels.trim import trimmed_slabs
+
+        cuts, need = self._generous(members), np.zeros_like(self.need)
+        trimmed_slabs(
+            self._points,
+            self.directions[cuts.direction] * cuts.sign[..., None],
+            cuts.bound,
+            self.directions[self.probes[members]],
+            self.floors[members],
+            self._keys[members],
+            float(self._settings.quantile),
+            float(self._settings.subsample),
+            self.reach[members],
+            need,
+        )
+        self.reach[members, :, 0] *= -1
+        with self._need_lock:
+            np.maximum(self.need, need, out=self.need)
+
+
+def _least_widths(spread: Floats, error: Floats) -> Floats:
+    return np.asarray(np.maximum(LEAST_WIDTH * spread, error + np.finfo(float).tiny))
+
+
+def _axis_extremes(points: Floats) -> Extremes:
+    rows = np.column_stack([points.argmin(axis=1), points.argmax(axis=1)])
+    first, second = np.empty((2, *rows.shape))
+    for axis, (values, (low, high)) in enumerate(zip(points, rows, strict=True)):
+        first[axis] = -values[low], values[high]
+        second[axis, 0] = -min(
+            part.min(initial=np.inf) for part in (values[:low], values[low + 1 :])
+        )
+        second[axis, 1] = max(
+            part.max(initial=-np.inf) for part in (values[:high], values[high + 1 :])
+        )
+    return Extremes(first, second, rows)

@@ -1,0 +1,57 @@
+"""The options of `fit_swarm`, checked."""
+
+import math
+from dataclasses import dataclass
+
+from polyra_geom.parallel import thread_count
+from polyra_logic.learn.swarm.calibration import check_enough_rows
+from polyra_logic.tree.options import check_count, check_share
+
+MAX_MEMBERS = 20_000_000
+MAX_SLABS = 1024
+
+
+@dataclass(frozen=True)
+class Settings:
+    """See `fit_swarm`."""
+
+    n_members: int
+    n_conditions: int
+    n_consequents: int
+    min_points: int | None
+    coverage: float | None
+    extend: float | None
+    quantile: float
+    subsample: float
+    n_jobs: int | None
+
+    def check(self, n_rows: int) -> None:
+        """Raise for an option that is impossible, by itself or with this many rows."""
+        check_count("n_members", self.n_members, 1, MAX_MEMBERS)
+        check_count("n_conditions", self.n_conditions, 0, MAX_SLABS)
+        check_count("n_consequents", self.n_consequents, 1, MAX_SLABS)
+        check_share("quantile", self.quantile, below=0.5)
+        check_share("subsample", self.subsample)
+        thread_count(self.n_jobs)
+        if self.min_points is not None:
+            check_count("min_points", self.min_points, 0)
+            if self.min_points > n_rows:
+                raise ValueError(f"min_points is {self.min_points}, but there are {n_rows} rows")
+        if self.extend is not None:
+            check_share("extend", self.extend, below=1e6)
+        if self.coverage is not None:
+            if self.extend is not None:
+                raise ValueError("give coverage or extend, not both: coverage chooses extend")
+            check_share("coverage", self.coverage, zero=False)
+            check_enough_rows(self.coverage, n_rows)
+
+    @property
+    def trims(self) -> bool:
+        """Whether slabs leave out some of the rows in their condition."""
+        return self.quantile > 0 or self.subsample > 0
+
+    def rows_per_condition(self, n_rows: int) -> int:
+        """The rows that a condition must hold, so that about `min_points` remain in a sample."""
+        usual = max(math.isqrt(n_rows), min(n_rows // 5, 40), 3)
+        wanted = usual if self.min_points is None else max(self.min_points, 1)
+        return min(n_rows, math.ceil(wanted / (1 - self.subsample)))

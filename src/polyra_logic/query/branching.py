@@ -1,0 +1,215 @@
+"""Splitting a tree into convex cases, one violated clause at a time.
+
+A *literal* is a node of a circuit, `n`, or its negation, `~n`. A branch is a polyhedron of the
+halfspaces assumed so far, and the clauses (Ors and swarms) that are still to be met within it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from polyra_geom import Polyhedron
+from polyra_geom.arrays import Bools, Floats, Ints, satisfied
+from polyra_geom.scaling import balance
+from polyra_logic.query.circuit import Circuit
+from polyra_logic.query.swarms import members_that_may_cut, unconditional_members, worst_members
+from polyra_logic.tree.names import positions, widen
+from polyra_logic.tree.nodes import And
+from polyra_logic.tree.region import Region
+from polyra_logic.tree.swarm import Swarm
+
+_TINY = 1e-300
+
+
+@dataclass(frozen=True)
+class Branch:
+    """One case. Each row and clause remembers the level of the choice that brought it in."""
+
+    rows: Polyhedron
+    row_levels: Ints
+    clauses: dict[int, int]
+    settled: dict[int, Bools]
+    """For each swarm, the members that the rows already meet."""
+    level: int = 0
+
+
+class Violation(NamedTuple):
+    """A clause that a point breaks; for a swarm, also the member."""
+
+    literal: int
+    member: int = -1
+    depths: Floats | None = None
+    """How badly the point breaks each node, which orders the alternatives."""
+
+
+class Brancher(Circuit):
+    """Makes and splits the branches of one region, over its variables in summing order."""
+
+    def __init__(self, region: Region) -> None:
+        super().__init__(region)
+        self._row_scale = balance(self.halfspaces.A)[0]
+        self._restore = np.argsort(self.order)
+
+    def start(self, literals: Iterable[int] | None = None) -> Branch:
+        """The branch that assumes some literals, by default the whole region."""
+        everything = Polyhedron.everything(len(self.names))
+        empty = Branch(everything, np.empty(0, dtype=np.intp), {}, {})
+        return self.assume(empty, [self.root] if literals is None else literals)
+
+    def in_region_order(self, array: Floats) -> Floats:
+        """Columns in summing order, as columns in the order of the region's variables."""
+        return array[..., self._restore]
+
+    def assume(self, branch: Branch, literals: Iterable[int], *extra: Polyhedron) -> Branch:
+        """The branch with some literals and rows added at its present level."""
+        clauses, settled, parts = dict(branch.clauses), dict(branch.settled), list(extra)
+        planes, seen, stack = [], set(), list(literals)[::-1]
+        while stack:
+            literal = stack.pop()
+            if literal in seen:
+                continue
+            seen.add(literal)
+            if max(literal, ~literal) < len(self.halfspaces):
+                planes.append(literal)
+            elif self.is_conjunction(literal):
+                stack.extend(reversed(self.operands(literal)))
+            else:
+                clauses.setdefault(literal, branch.level)
+                if (swarm := self.swarm_to_meet(literal)) is not None and literal not in settled:
+                    plain = unconditional_members(swarm)[: len(self.names)]
+                    parts.extend(self.member(swarm, member)[1] for member in plain)
+                    settled[literal] = np.isin(np.arange(len(swarm)), plain)
+        if planes:
+            parts.insert(0, self._planes(np.array(planes)))
+        rows = branch.rows.intersect(*parts) if parts else branch.rows
+        levels = np.append(branch.row_levels, np.full(len(rows) - len(branch.rows), branch.level))
+        return Branch(rows, levels, clauses, settled, branch.level)
+
+    def is_conjunction(self, literal: int) -> bool:
+        """Whether a literal is an And, or a negated Or."""
+        junction = self.junctions.get(max(literal, ~literal))
+        return junction is not None and (junction[0] is And) == (literal >= 0)
+
+    def operands(self, literal: int) -> Sequence[int]:
+        """The literals directly below an And or an Or."""
+        children = self.junctions[max(literal, ~literal)][1]
+        return children if literal >= 0 else [~child for child in children]
+
+    def swarm_to_meet(self, literal: int) -> Swarm | None:
+        """The swarm, if the literal says that all of its members hold."""
+        swarm, negated = self.swarms.get(max(literal, ~literal), (None, False))
+        return swarm if negated == (literal < 0) else None
+
+    def member(self, swarm: Swarm, member: int) -> tuple[Polyhedron, Polyhedron]:
+        """A member's condition and consequent, over this circuit's variables."""
+        condition, consequent = (
+            Polyhedron(widen(part.A, swarm.variables, self.names), part.b)
+            for part in swarm.member_polyhedra(member)
+        )
+        return condition, consequent
+
+    def members_that_may_cut(self, swarm: Swarm, rows: Polyhedron) -> Ints:
+        """All but the members that surely exclude nothing of `rows`."""
+        directions = widen(swarm.directions, swarm.variables, self.names)
+        return members_that_may_cut(swarm, directions, rows)
+
+    def depths(self, branch: Branch, points: Floats, unit: Floats | None = None) -> Floats:
+        """By node and point: positive where the node is false, and more so the farther off."""
+        planes, depths = self.halfspaces, np.empty((self.size, len(points)))
+        scale = self._row_scale if unit is None else 1 / (np.abs(planes.A) @ unit + _TINY)
+        distance = np.abs(planes.A @ points.T - planes.b[:, None]) * scale[:, None] + _TINY
+        holds = satisfied(planes.A, planes.b, planes.strict, points)
+        depths[: len(planes)] = np.where(holds, -distance, distance)
+        for node, (swarm, negated) in self.swarms.items():
+            depth, _ = self._worst(swarm, points, branch.settled.get(~node if negated else node))
+            depths[node] = np.where(depth, depth, -_TINY) * (-1 if negated else 1)
+        self.propagate(depths, np.maximum, np.minimum)
+        return depths
+
+    def violation(self, branch: Branch, point: Floats) -> Violation | None:
+        """The clause that a point breaks worst, if it breaks any."""
+        if not branch.clauses:
+            return None
+        depths = self.depths(branch, point[None])[:, 0]
+        literals = np.fromiter(branch.clauses, np.intp)
+        broken = signed(depths, literals)
+        if broken.max() <= 0:
+            return None
+        literal = int(literals[broken.argmax()])
+        if (swarm := self.swarm_to_meet(literal)) is None:
+            return Violation(literal, depths=depths)
+        return Violation(
+            literal, int(self._worst(swarm, point[None], branch.settled[literal])[1][0])
+        )
+
+    def split(self, branch: Branch, broken: Violation, overlap: str = "little") -> Iterator[Branch]:
+        """The ways to meet a clause. They may overlap "freely", "little" or "never"."""
+        literal, node = broken.literal, max(broken.literal, ~broken.literal)
+        branch = replace(self.without(branch, broken), level=branch.level + 1)
+        if (swarm := self.swarm_to_meet(literal)) is not None:
+            condition, consequent = self.member(swarm, broken.member)
+            yield self.assume(branch, (), condition, consequent)
+            for row in range(len(condition)):
+                yield self.assume(branch, (), condition.take(slice(row)), condition.beyond(row))
+        elif node in self.swarms:
+            swarm = self.swarms[node][0]
+            for member in self.members_that_may_cut(swarm, branch.rows):
+                for excluded in self.excluded_by(swarm, member):
+                    yield self.assume(branch, (), excluded)
+        else:
+            options = np.array(self.operands(literal))
+            if broken.depths is not None:
+                options = options[np.argsort(signed(broken.depths, options), kind="stable")]
+            refused: list[int] = []
+            for option in options.tolist():
+                yield self.assume(branch, [option, *refused])
+                is_plane = max(option, ~option) < len(self.halfspaces)
+                if overlap == "never" or (overlap == "little" and is_plane):
+                    refused.append(~option)
+
+    def excluded_by(self, swarm: Swarm, member: int) -> Iterator[Polyhedron]:
+        """The convex parts of what one member excludes."""
+        condition, consequent = self.member(swarm, member)
+        return (condition.intersect(consequent.beyond(row)) for row in range(len(consequent)))
+
+    def without(self, branch: Branch, clause: Violation) -> Branch:
+        """The branch with a clause, or one member of it, taken as met."""
+        if clause.member < 0:
+            clauses = {key: level for key, level in branch.clauses.items() if key != clause.literal}
+            return replace(branch, clauses=clauses)
+        members = branch.settled[clause.literal].copy()
+        members[clause.member] = True
+        return replace(branch, settled=branch.settled | {clause.literal: members})
+
+    def last_crossing(self, point: Floats, ray: Floats) -> float:
+        """A length beyond which a ray crosses none of the region's planes."""
+        planes = [(self.halfspaces.A, np.abs(self.halfspaces.b))]
+        for swarm, _ in self.swarms.values():
+            ends = (*swarm.conditions[1:], *swarm.consequents[1:])
+            farthest = max(np.abs(end).max(where=np.isfinite(end), initial=0) for end in ends)
+            planes.append((widen(swarm.directions, swarm.variables, self.names), farthest))
+        longest = 0.0
+        for A, size in planes:
+            rate = np.abs(A @ ray)
+            crosses = rate > 1e-12 * (np.abs(A) @ np.abs(ray))
+            lengths = (size + np.abs(A @ point))[crosses] / rate[crosses]
+            longest = max(longest, lengths.max(initial=0))
+        return longest
+
+    def _worst(self, swarm: Swarm, points: Floats, skip: Bools | None) -> tuple[Floats, Ints]:
+        return worst_members(swarm, points[:, positions(swarm.variables, self.names)], skip)
+
+    def _planes(self, literals: Ints) -> Polyhedron:
+        negated = literals < 0
+        rows, sign, planes = np.maximum(literals, ~literals), 1 - 2 * negated, self.halfspaces
+        A, b = planes.A[rows] * sign[:, None], planes.b[rows] * sign
+        return Polyhedron(A, b, planes.strict[rows] ^ negated)
+
+
+def signed(depths: Floats, literals: Ints) -> Floats:
+    """The depths of literals, from the depths of nodes along the first axis."""
+    return np.asarray((depths[np.maximum(literals, ~literals)].T * np.where(literals < 0, -1, 1)).T)

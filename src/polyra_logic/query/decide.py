@@ -1,0 +1,145 @@
+"""Decisions with witnesses: a depth-first search that branches only on violated clauses."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from polyra_geom import Backend, BudgetError, Polyhedron, Verdict
+from polyra_geom.backends import BackendLike, resolve_backend
+from polyra_logic.query.branching import Branch, Brancher
+from polyra_logic.query.circuit import remembered
+from polyra_logic.query.swarms import members_missing_from, with_members
+from polyra_logic.rewrite.simplify import simplify
+from polyra_logic.tree.nodes import And, Not, Or, join, operands, over_same_names
+from polyra_logic.tree.options import check_count
+from polyra_logic.tree.region import MAX_STEPS, Region
+from polyra_logic.tree.swarm import Swarm
+
+
+class Budget:
+    """Counts the convex cases of a search, and raises when there are too many."""
+
+    def __init__(self, max_steps: int = MAX_STEPS) -> None:
+        check_count("max_steps", max_steps, 1)
+        self.max_steps, self._steps = max_steps, 0
+
+    def spend(self) -> None:
+        """Count one case."""
+        self._steps += 1
+        if self._steps > self.max_steps:
+            raise BudgetError(
+                f"the search passed its budget of max_steps={self.max_steps:,} convex cases; "
+                f"call abstract() first, or narrow the region"
+            )
+
+
+@dataclass
+class _Choice:
+    options: Iterator[Branch]
+    blame: int
+    """One bit for each earlier level that helped to rule out an option."""
+
+
+class Search:
+    """Looks for a point in branches of one region."""
+
+    def __init__(
+        self, region: Region, backend: BackendLike = None, budget: Budget | None = None
+    ) -> None:
+        self.brancher = remembered(region, Brancher)
+        self.backend: Backend = resolve_backend(backend)
+        self.budget = budget or Budget()
+
+    def is_convex_empty(self, rows: Polyhedron) -> Verdict:
+        """The backend's verdict, paid for from the budget."""
+        self.budget.spend()
+        return self.backend.is_empty(rows)
+
+    def is_empty(self, start: Branch) -> Verdict:
+        """Whether a branch holds no point. A witness is in summing order."""
+        clauses = dict.fromkeys(start.clauses, 0)
+        branch: Branch | None = replace(
+            start, row_levels=0 * start.row_levels, clauses=clauses, level=0
+        )
+        choices: list[_Choice] = []
+        proven = True
+        while branch is not None:
+            verdict, blame = self.is_convex_empty(branch.rows), None
+            if verdict:
+                proven &= verdict.proven
+                blamed = branch.row_levels[
+                    slice(None) if verdict.conflict is None else verdict.conflict
+                ]
+                blame = sum(1 << level for level in set(blamed.tolist()))
+            else:
+                assert verdict.witness is not None, "a backend must give a witness with a no"
+                broken = self.brancher.violation(branch, verdict.witness)
+                if broken is None:
+                    return Verdict(False, verdict.witness)
+                cause = 1 << branch.clauses[broken.literal]
+                if (
+                    broken.depths is not None
+                    and max(broken.literal, ~broken.literal) in self.brancher.swarms
+                ):
+                    cause = (
+                        2 << branch.level
+                    ) - 1  # every row had a say in which members are tried
+                choices.append(_Choice(self.brancher.split(branch, broken), cause))
+            branch = _next_branch(choices, blame)
+        return Verdict(True, proven=proven)
+
+
+def _next_branch(choices: list[_Choice], blame: int | None) -> Branch | None:
+    """The next option, jumping back over the choices that had no part in a failure."""
+    while choices:
+        own = 1 << len(choices)
+        if blame is not None:
+            if not blame & own:
+                choices.pop()
+                continue
+            choices[-1].blame |= blame & ~own
+        if (branch := next(choices[-1].options, None)) is not None:
+            return branch
+        blame = choices.pop().blame
+    return None
+
+
+def is_empty(region: Region, backend: BackendLike = None, max_steps: int = MAX_STEPS) -> Verdict:
+    """Whether the region holds no point."""
+    search = Search(region, backend, Budget(max_steps))
+    verdict = search.is_empty(search.brancher.start())
+    if verdict.witness is None:
+        return verdict
+    return Verdict(False, search.brancher.in_region_order(verdict.witness))
+
+
+def issubset(region: Region, other: Region, backend: BackendLike, max_steps: int) -> Verdict:
+    """Whether no point of the region lies outside the other."""
+    return _is_empty_over(_excess(region, other), And(region, other), backend, max_steps)
+
+
+def equivalent(region: Region, other: Region, backend: BackendLike, max_steps: int) -> Verdict:
+    """Whether no point lies in just one of two regions."""
+    both = And(region, other)
+    return _is_empty_over(
+        Or(_excess(region, other), _excess(other, region)), both, backend, max_steps
+    )
+
+
+def _is_empty_over(region: Region, space: Region, backend: BackendLike, max_steps: int) -> Verdict:
+    # An And keeps its names even when what is below it turns out to be constant.
+    return is_empty(over_same_names(And(region), space), backend, max_steps)
+
+
+def _excess(region: Region, other: Region) -> Region:
+    """`region - other`, less the conditions of `other` that `region` states word for word."""
+    And(region, other)  # refuses what is not a region
+    stated = set(operands(simplify(region), And))
+    unstated = []
+    for condition in operands(simplify(other), And):
+        if isinstance(condition, Swarm):
+            for known in stated:
+                if isinstance(known, Swarm) and known.variables == condition.variables:
+                    condition = with_members(condition, members_missing_from(condition, known))
+        if condition not in stated:
+            unstated.append(condition)
+    return And(region, Not(join(And, unstated)))

@@ -1,0 +1,205 @@
+"""Global optima over a tree, by best-first branch and bound on violated clauses."""
+
+import heapq
+import math
+import time
+from collections.abc import Callable, Iterator
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+
+from polyra_geom import EmptyError, Optimum, Polyhedron
+from polyra_geom.arrays import Floats
+from polyra_geom.convex import Convex
+from polyra_geom.results import Status
+from polyra_geom.tolerance import noise
+from polyra_logic.query.branching import Branch, Brancher
+from polyra_logic.query.circuit import remembered
+from polyra_logic.query.decide import Budget, Search
+from polyra_logic.query.independence import factors
+from polyra_logic.query.membership import holds
+from polyra_logic.query.pieces import as_polyhedron
+from polyra_logic.tree.linear import Linear
+from polyra_logic.tree.names import listed, positions
+from polyra_logic.tree.nodes import And
+from polyra_logic.tree.options import check_share
+from polyra_logic.tree.region import MAX_STEPS, Region
+from polyra_logic.tree.tables import Table, rows_for
+
+_STEPS_BETWEEN_DIVES = 200
+
+
+class Candidate(NamedTuple):
+    """The least value over a convex case, and a member of the case at or next to the optimum."""
+
+    value: float
+    point: Floats
+    attained: bool = True
+
+
+class Progress(NamedTuple):
+    """The best point so far, and a value that no point beats."""
+
+    best: Candidate | None
+    bound: float
+
+
+def descend(
+    brancher: Brancher, relax: Callable[[Convex], Candidate], start: Branch | None = None
+) -> Iterator[Progress]:
+    """Progress after each convex case; the last is the optimum. Points are in summing order."""
+    queue: list[tuple[float, int, int, Branch, Candidate]] = []
+    ticket, best = count(), None
+    branches: Iterator[Branch] = iter([start or brancher.start()])
+    bound, diving = -math.inf, True
+    for step in count(1):
+        children = []
+        for branch in branches:
+            if (convex := Convex.of(branch.rows)) is not None:
+                found = relax(convex)
+                children.append((found.value, -branch.level, next(ticket), branch, found))
+            yield Progress(best, bound)
+        # Best first proves the bound soonest; a dive now and then finds points for a time limit.
+        diving = (diving and bool(children)) or step % _STEPS_BETWEEN_DIVES == 0
+        children = sorted(child for child in children if best is None or child[0] < best.value)
+        chosen = children.pop(0) if diving and children and step > 50 else None
+        for child in children:
+            heapq.heappush(queue, child)
+        if chosen is None:
+            if not queue or (best is not None and queue[0][0] >= best.value):
+                break
+            chosen, diving = heapq.heappop(queue), False
+            bound = chosen[0]
+        *_, branch, found = chosen
+        broken = brancher.violation(branch, found.point)
+        branches = iter(()) if broken is None else brancher.split(branch, broken)
+        if broken is None:
+            best = found
+    yield Progress(best, math.inf if best is None else best.value)
+
+
+def linear(brancher: Brancher, cost: Floats) -> Callable[[Convex], Candidate]:
+    """The relaxation for minimising `cost @ x`, with the cost in summing order."""
+
+    def relax(convex: Convex) -> Candidate:
+        if (lowest := convex.lowest(cost)) is not None:
+            open_rows = convex.polyhedron.take(convex.polyhedron.strict)
+            clear = open_rows.b - open_rows.A @ lowest > noise(open_rows.A, open_rows.b, lowest)
+            return Candidate(float(cost @ lowest), convex.enter(lowest), bool(clear.all()))
+        ray = convex.ray_down(cost)
+        ray = np.zeros(len(cost)) if ray is None else ray
+        length = 2 * brancher.last_crossing(convex.point, ray) + 1
+        return Candidate(-math.inf, convex.point + length * ray)
+
+    return relax
+
+
+def finish(search: Iterator[Progress], budget: Budget) -> Candidate | None:
+    """The optimum of a descent, or None for an empty region."""
+    best = None
+    for progress in search:
+        budget.spend()
+        best = progress.best
+    return best
+
+
+def optimise(region: Region, objective: object, sign: int, time_limit: float | None) -> Optimum:
+    """Minimise `sign * objective`."""
+    if time_limit is not None:
+        check_share("time_limit", time_limit, math.inf)
+    region, cost, constant = _read_objective(region, objective)
+    deadline = math.inf if time_limit is None else time.monotonic() + time_limit
+    point, value, bound, statuses = np.zeros(len(cost)), 0.0, 0.0, set()
+    for part in [region] if as_polyhedron(region) is not None else remembered(region, factors):
+        columns = positions(part.variables, region.variables)
+        found = _minimise(part, sign * cost[columns], deadline)
+        if found.status == "infeasible":
+            return Optimum(sign * math.inf, None, "infeasible", sign * math.inf)
+        point[columns] = np.nan if found.point is None else found.point
+        value, bound = value + found.value, bound + found.bound
+        statuses.add(found.status)
+    worst_first: tuple[Status, ...] = ("time_limit", "unbounded", "unattained", "optimal")
+    status = next(status for status in worst_first if status in statuses)
+    value = math.inf if math.isnan(value) else value
+    known = None if np.isnan(point).any() else point
+    return Optimum(sign * value + constant, known, status, sign * bound + constant)
+
+
+def _minimise(region: Region, cost: Floats, deadline: float) -> Optimum:
+    brancher = remembered(region, Brancher)
+    cost = cost[brancher.order]
+    best, bound, late = None, -math.inf, False
+    for best, bound in descend(brancher, linear(brancher, cost)):
+        if late and bound < (math.inf if best is None else best.value):
+            point = None if best is None else brancher.in_region_order(best.point)
+            return Optimum(math.inf if best is None else best.value, point, "time_limit", bound)
+        late = time.monotonic() > deadline
+    if best is None:
+        return Optimum(math.inf, None, "infeasible", math.inf)
+    value, point = best.value, best.point
+    if value == -math.inf:
+        return Optimum(value, None, "unbounded", value)
+    status: Status = "optimal"
+    if not best.attained:  # another case, or another point of the same face, may attain it
+        level = brancher.assume(brancher.start(), (), Polyhedron([cost], [value]))
+        witness = Search(region).is_empty(level).witness
+        status, point = ("unattained", point) if witness is None else ("optimal", witness)
+    return Optimum(value, brancher.in_region_order(point), status, value)
+
+
+def _read_objective(region: Region, objective: object) -> tuple[Region, Floats, float]:
+    """The region over the objective's variables too, the costs, and the constant."""
+    if isinstance(objective, dict):
+        names, values, constant = tuple(objective), np.array(list(objective.values()), float), 0.0
+    elif isinstance(objective, Linear):
+        names, values, constant = objective.variables, objective.coefficients, objective.constant
+    else:
+        values, constant = np.atleast_1d(np.asarray(objective, dtype=float)), 0.0
+        names = region._declared if len(values) != len(region.variables) else region.variables
+        if values.shape != (len(names),):
+            raise ValueError(
+                f"the objective must be a linear expression, a mapping from names to costs, or one "
+                f"cost for each of {listed(region.variables)}"
+            )
+    if not (np.isfinite(values).all() and math.isfinite(constant)):
+        raise ValueError("the objective holds NaN or infinity")
+    unknown = [name for name in names if name not in region._declared]
+    if unknown and region.variables:
+        raise ValueError(
+            f"the region has no variable {listed(unknown)}, only {listed(region.variables)}"
+        )
+    if not set(names) <= set(region.variables):
+        wider = tuple(n for n in region._declared or names if n in names or n in region.variables)
+        region = And._of([region], wider, region._declared or names)
+    cost = np.zeros(len(region.variables))
+    cost[positions(names, region.variables)] = values
+    return region, cost, constant
+
+
+def nearest(region: Region, X: Table, scale: Table | None, max_steps: int = MAX_STEPS) -> Floats:
+    """For each row, the closest point of the region."""
+    rows = rows_for(region, X)
+    unit = np.ones(rows.shape[1]) if scale is None else rows_for(region, scale)[0]
+    if (unit <= 0).any():
+        raise ValueError("scale must be positive for every variable")
+    moved = np.array(rows, order="C")
+    for part in [region] if as_polyhedron(region) is not None else remembered(region, factors):
+        brancher = remembered(part, Brancher)
+        columns = positions(brancher.names, region.variables)
+        outside = ~holds(part, rows[:, positions(part.variables, region.variables)])
+        for row in np.flatnonzero(outside):
+            relax = _distance(rows[row, columns], unit[columns])
+            found = finish(descend(brancher, relax), Budget(max_steps))
+            if found is None:
+                raise EmptyError("the region is empty, so no point of it is nearest")
+            moved[row, columns] = found.point
+    return moved
+
+
+def _distance(target: Floats, unit: Floats) -> Callable[[Convex], Candidate]:
+    def relax(convex: Convex) -> Candidate:
+        closest = convex.nearest(target, unit)
+        return Candidate(float(np.linalg.norm((closest - target) / unit)), convex.enter(closest))
+
+    return relax

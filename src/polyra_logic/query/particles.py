@@ -1,0 +1,139 @@
+"""Uniform points and volumes for regions with too many convex pieces to list, such as swarms.
+
+Points are drawn in a convex envelope and tested. Where too few pass, a population of points is
+squeezed into the region through ever tighter relaxations of it (subset simulation). Each step keeps
+a known share of the volume, and gives each island its share of the points.
+"""
+
+import math
+
+import numpy as np
+
+from polyra_geom import Estimate, SolverError
+from polyra_geom.arrays import Bools, Floats
+from polyra_geom.convex import Convex
+from polyra_geom.parallel import progress
+from polyra_geom.rounding import Rounded
+from polyra_geom.sampling import Sampler
+from polyra_geom.volume import mean_of, volume
+from polyra_logic.query.branching import Brancher, signed
+from polyra_logic.query.circuit import remembered
+from polyra_logic.query.membership import holds
+from polyra_logic.tree.region import Region
+
+_TRIAL = 1 << 13
+_MAX_BATCH = 1 << 18
+_MIN_ACCEPTANCE = 0.004
+_REPLICAS = 12
+_KEPT_SHARE = 0.3
+_MAX_LEVELS = 400
+_CELLS_PER_BLOCK = 1 << 22
+
+
+class Particles:
+    """Draws from one region, given its envelope. Points come in summing order."""
+
+    def __init__(self, region: Region, envelope: Convex, rng: np.random.Generator) -> None:
+        self._region, self._rng = region, rng
+        self._brancher = remembered(region, Brancher)
+        self._start = self._brancher.start()
+        self.rounded = Rounded(envelope)
+        self._sampler = Sampler(self.rounded, rng)
+        self._unit = np.linalg.norm(self.rounded.basis, axis=1)
+        self._acceptance = float(self._inside(self._sampler.draw(_TRIAL)).mean())
+
+    def points(self, n: int) -> Floats:
+        """`n` uniform points."""
+        d = self.rounded.dimension
+        found = [np.empty((0, d))]
+        squeeze = self._acceptance < _MIN_ACCEPTANCE
+        if squeeze:
+            population = self._squeezed(1, min(max(n, 4096), 16384))[0]
+        while (missing := n - sum(map(len, found))) > 0:
+            if squeeze:
+                self._stir(population, np.zeros(population.shape[:2]), np.zeros(1), 12 + 8 * d)
+                found.append(self._rng.permutation(population[0])[:missing])
+            else:
+                batch = self._sampler.draw(
+                    min(int(1.1 * missing / self._acceptance) + 64, _MAX_BATCH)
+                )
+                found.append(batch[self._inside(batch)][:missing])
+        drawn = np.concatenate(found)
+        return self.rounded.convex.landed(self.rounded.lift(drawn))
+
+    def volume(self) -> Estimate:
+        """The volume within the envelope's own dimension."""
+        whole = volume(Rounded(self.rounded.convex), self._rng)
+        if self._acceptance < _MIN_ACCEPTANCE:
+            share = mean_of(self._squeezed(_REPLICAS, 1024)[1])
+        else:
+            hits = int(self._inside(self._sampler.draw(_MAX_BATCH)).sum())
+            # One hit and one miss are added, so that a miss too rare to be seen has an error too.
+            rate = (hits + 1) / (_MAX_BATCH + 2)
+            share = Estimate(hits / _MAX_BATCH, math.sqrt(rate * (1 - rate) / _MAX_BATCH))
+        return whole * share
+
+    def _inside(self, z: Floats) -> Bools:
+        if self.rounded.convex.flat.any():  # rounding must not count against the equalities
+            return self._depth(z) <= 0
+        return holds(self._region, self._brancher.in_region_order(self.rounded.lift(z)))
+
+    def _depth(self, z: Floats) -> Floats:
+        """How badly each point of the envelope breaks the region's clauses."""
+        clauses = np.fromiter(self._start.clauses, np.intp)
+        parts = np.array_split(z, 1 + len(z) * self._brancher.size // _CELLS_PER_BLOCK)
+        depths = (
+            self._brancher.depths(self._start, self.rounded.lift(p), self._unit) for p in parts
+        )
+        return np.concatenate([signed(d, clauses).max(axis=0, initial=-np.inf) for d in depths])
+
+    def _squeezed(self, replicas: int, size: int) -> tuple[Floats, Floats]:
+        """Independent populations inside the region, and each one's share of the envelope."""
+        d = self.rounded.dimension
+        population = self._sampler.draw(replicas * size).reshape(replicas, size, d)
+        depth = self._depth(population.reshape(-1, d)).reshape(replicas, size)
+        share, previous = np.ones(replicas), np.full(replicas, np.inf)
+        with progress("Closing in on the region") as advance:
+            for _ in range(_MAX_LEVELS):
+                level = np.maximum(np.quantile(depth, _KEPT_SHARE, axis=1), 0)
+                if ((level >= previous * (1 - 1e-6)) & (level > 0)).any():
+                    break
+                for replica, limit in enumerate(level):
+                    kept = np.flatnonzero(depth[replica] <= limit)
+                    share[replica] *= len(kept) / size
+                    chosen = self._rng.permutation(np.resize(self._rng.permutation(kept), size))
+                    population[replica], depth[replica] = (
+                        population[replica, chosen],
+                        depth[replica, chosen],
+                    )
+                if not level.any():
+                    return population, share
+                self._stir(population, depth, level, 6 + 3 * d)
+                previous = level
+                advance()
+        raise SolverError(
+            "sampling found no inside to the region: it is empty, flat, or far too thin; "
+            "is_empty() tells which, and abstract() gives a rule that can be sampled"
+        )
+
+    def _stir(self, population: Floats, depth: Floats, level: Floats, moves: int) -> None:
+        """Metropolis moves along differences of other points, which suit any shape and scale.
+
+        A whole difference carries a point from one island to another.
+        """
+        rng, (replicas, size, d) = self._rng, population.shape
+        half, every = size // 2, np.arange(replicas)[:, None]
+        halves = slice(0, half), slice(half, 2 * half)
+        for move in range(2 * moves):
+            moving, guides = halves[move % 2], population[:, halves[1 - move % 2]]
+            first, second = rng.integers(half, size=(2, replicas, half))
+            stride = np.minimum(np.exp(rng.uniform(-2.5, 1.2, (replicas, half, 1))) / d**0.7, 1)
+            proposal = population[:, moving] + stride * (
+                guides[every, first] - guides[every, second]
+            )
+            reached = np.full((replicas, half), np.inf)
+            within = (proposal @ self.rounded.A.T < 1).all(axis=2)
+            reached[within] = self._depth(proposal[within])
+            accepted = reached <= level[:, None]
+            population[:, moving][accepted] = proposal[accepted]
+            depth[:, moving][accepted] = reached[accepted]

@@ -1,0 +1,78 @@
+"""Dropping the parts of a tree that geometry shows to change nothing."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from polyra_geom.backends import BackendLike
+from polyra_logic.query.decide import Budget, Search
+from polyra_logic.query.swarms import with_members
+from polyra_logic.rewrite.simplify import simplify
+from polyra_logic.tree.nodes import FALSE, TRUE, Not, join, over_same_names
+from polyra_logic.tree.region import Region
+from polyra_logic.tree.traversal import fold
+
+
+class _Place(NamedTuple):
+    """A node, and the halfspace literals that hold wherever it can matter."""
+
+    node: int
+    context: tuple[int, ...]
+
+
+def reduce(region: Region, backend: BackendLike, max_steps: int) -> Region:
+    """The same set, without operands that their siblings and the limits above them make idle."""
+    search = Search(region, backend, Budget(max_steps))
+    brancher = search.brancher
+    if search.is_empty(brancher.start()):
+        return FALSE
+    if search.is_empty(brancher.start([~brancher.root])):
+        return TRUE
+    plane_count = len(brancher.halfspaces)
+
+    def needed_children(place: _Place) -> list[_Place]:
+        if place.node not in brancher.junctions:
+            return []
+        # An Or is idle where the And of its negated operands is.
+        literal = place.node if brancher.is_conjunction(place.node) else ~place.node
+        kept = _needed(search, brancher.operands(literal), place.context)
+        planes = tuple(part for part in kept if max(part, ~part) < plane_count)
+        context = _pruned(search, place.context + planes) if len(planes) < len(kept) else ()
+        return [_Place(max(part, ~part), () if part in planes else context) for part in kept]
+
+    def rebuild(place: _Place, below: list[Region]) -> Region:
+        if place.node in brancher.junctions:
+            return join(brancher.junctions[place.node][0], below)
+        if place.node not in brancher.swarms:
+            return brancher.nodes[place.node]
+        swarm, negated = brancher.swarms[place.node]
+        rows = brancher.start(place.context).rows
+        smaller = with_members(swarm, brancher.members_that_may_cut(swarm, rows), swarm.rows)
+        return Not(smaller) if negated else smaller
+
+    reduced = fold(_Place(brancher.root, ()), needed_children, rebuild, key=lambda place: place)
+    return over_same_names(simplify(reduced), region)
+
+
+def _needed(search: Search, conjuncts: Sequence[int], context: tuple[int, ...]) -> list[int]:
+    brancher, kept = search.brancher, list(conjuncts)
+    doubtful = kept[::-1]
+    if not context:
+        planes = [part for part in kept if max(part, ~part) < len(brancher.halfspaces)]
+        idle = set(planes) - set(_pruned(search, tuple(planes)))
+        kept = [part for part in kept if part not in idle]
+        doubtful = kept[::-1] if len(planes) < len(conjuncts) else []
+    for part in doubtful:
+        others = [other for other in kept if other != part]
+        if search.is_empty(brancher.start([*context, *others, ~part])):
+            kept = others
+    return kept
+
+
+def _pruned(search: Search, planes: tuple[int, ...]) -> tuple[int, ...]:
+    planes = tuple(dict.fromkeys(planes))
+    rows = search.brancher.start(planes).rows
+    if len(planes) < 2 or search.is_convex_empty(rows):
+        return planes
+    return tuple(np.array(planes)[search.backend.needed_rows(rows)].tolist())

@@ -1,0 +1,124 @@
+"""Questions about a swarm, answered on its arrays."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from polyra_geom import Polyhedron
+from polyra_geom.arrays import Bools, Floats, Ints, rounding_error
+from polyra_geom.convex import Convex
+from polyra_geom.parallel import blocks, run, thread_count
+from polyra_geom.rounding import Rounded
+from polyra_geom.vertices import rounded_vertices
+from polyra_logic.query.circuit import remembered
+from polyra_logic.tree.names import summing_order
+from polyra_logic.tree.swarm import Slabs, Swarm
+
+_MAX_SPLIT_COLUMNS = 4
+_MIN_SPLIT_ROWS = 256
+_MAX_CORNER_COLUMNS = 3
+_WORK_PER_THREAD = 1 << 21  # rows times members; less does not pay for starting a thread
+_WORK_PER_TASK = 1 << 28  # about a tenth of a second
+_CELLS_PER_TASK = 1 << 21
+
+
+def swarm_holds(swarm: Swarm, rows: Floats, n_jobs: int | None) -> Bools:
+    """Which rows lie inside."""
+    from polyra_geom.kernels import membership
+
+    split = 0 < rows.shape[1] <= _MAX_SPLIT_COLUMNS and len(rows) >= _MIN_SPLIT_ROWS
+    decide = membership.by_splitting if split else membership.by_projecting
+    arrays = remembered(swarm, _kernel_arrays)
+
+    def evaluate(block: slice) -> Bools:
+        return decide(_columns(swarm, rows[block]), *arrays)
+
+    tasks = _tasks(swarm, rows, n_jobs, 32 if split else 1)
+    return np.concatenate(run(evaluate, tasks, "Checking rows", n_jobs))
+
+
+def worst_members(swarm: Swarm, rows: Floats, skip: Bools | None = None) -> tuple[Floats, Ints]:
+    """For each row, its depth in the part that a member excludes, and that member."""
+    from polyra_geom.kernels import membership
+
+    skipped = np.zeros(len(swarm), dtype=bool) if skip is None else skip
+    arrays = remembered(swarm, _kernel_arrays)
+
+    def evaluate(block: slice) -> tuple[Floats, Ints]:
+        return membership.worst_members(_columns(swarm, rows[block]), skipped, *arrays)
+
+    depths, members = zip(
+        *run(evaluate, _tasks(swarm, rows, None, 1), "Checking rows"), strict=True
+    )
+    return np.concatenate(depths), np.concatenate(members)
+
+
+def unconditional_members(swarm: Swarm) -> Ints:
+    """The members whose consequents hold everywhere in the swarm."""
+    _, lower, upper = swarm.conditions
+    return np.flatnonzero((np.isinf(lower) & np.isinf(upper)).all(axis=1))
+
+
+def members_that_may_cut(swarm: Swarm, directions: Floats, polyhedron: Polyhedron) -> Ints:
+    """All but members that surely exclude nothing of a polyhedron, over which `directions` run."""
+    convex = Convex.of(polyhedron)
+    if convex is None:
+        return np.empty(0, dtype=np.intp)
+    if polyhedron.dimension <= _MAX_CORNER_COLUMNS and convex.is_bounded:
+        rounded = Rounded(convex)
+        corners = rounded.lift(rounded_vertices(rounded))
+        values, magnitude = directions @ corners.T, np.abs(corners).max(axis=0)
+        least, most = values.min(axis=1), values.max(axis=1)
+    else:
+        low, high = convex.bounds()
+        ends = np.where(directions != 0, [[low], [high]], 0) * directions
+        least, most = ends.min(axis=0).sum(axis=1), ends.max(axis=0).sum(axis=1)
+        magnitude = np.nan_to_num(np.maximum(-low, high), posinf=0)
+    error = 8 * rounding_error(directions, magnitude)
+    least, most = least - error, most + error
+    (asked, if_low, if_high), (told, then_low, then_high) = swarm.conditions, swarm.consequents
+    may_meet = ((most[asked] >= if_low) & (least[asked] <= if_high)).all(axis=1)
+    may_break = ((least[told] < then_low) | (most[told] > then_high)).any(axis=1)
+    return np.flatnonzero(may_meet & may_break)
+
+
+def with_members(swarm: Swarm, members: Ints | slice, rows: Floats | None = None) -> Swarm:
+    """The swarm of some of the members."""
+    conditions, consequents = (
+        Slabs(slabs.direction[members], slabs.lower[members], slabs.upper[members])
+        for slabs in (swarm.conditions, swarm.consequents)
+    )
+    return Swarm(swarm.directions, conditions, consequents, names=swarm.variables, rows=rows)
+
+
+def members_missing_from(swarm: Swarm, other: Swarm) -> Ints:
+    """The members that another swarm over the same variables does not have as well."""
+    known = set(_member_keys(other))
+    return np.flatnonzero([key not in known for key in _member_keys(swarm)])
+
+
+def _member_keys(swarm: Swarm) -> Iterator[tuple[frozenset[object], ...]]:
+    table = [direction.tobytes() for direction in swarm.directions]
+
+    def keys(slabs: Slabs) -> Iterator[frozenset[object]]:
+        for member in zip(*(array.tolist() for array in slabs), strict=True):
+            bounding = (slab for slab in zip(*member, strict=True) if slab[1:] != (-np.inf, np.inf))
+            yield frozenset((table[index], low, high) for index, low, high in bounding)
+
+    return zip(keys(swarm.conditions), keys(swarm.consequents), strict=True)
+
+
+def _kernel_arrays(swarm: Swarm) -> tuple[Floats, Ints, Floats, Floats, Ints, Floats, Floats]:
+    directions = np.ascontiguousarray(swarm.directions[:, summing_order(swarm.variables)])
+    return directions, *swarm.conditions, *swarm.consequents
+
+
+def _columns(swarm: Swarm, rows: Floats) -> Floats:
+    return np.ascontiguousarray(rows.T[summing_order(swarm.variables)])
+
+
+def _tasks(swarm: Swarm, rows: Floats, n_jobs: int | None, speed: int) -> list[slice]:
+    members = max(len(swarm), 1)
+    share = max(-(-len(rows) // thread_count(n_jobs)), _WORK_PER_THREAD // members)
+    size = min(share, speed * _WORK_PER_TASK // members, _CELLS_PER_TASK // max(rows.shape[1], 1))
+    return blocks(len(rows), max(size, 64)) or [slice(0)]

@@ -1,0 +1,105 @@
+"""Conjunctive and disjunctive normal form, by distributing (Eq. 23 and 24)."""
+
+import math
+from itertools import chain, product
+from typing import TypeAlias
+
+from polyra_geom import BudgetError
+from polyra_logic.rewrite.simplify import simplify
+from polyra_logic.tree.nodes import (
+    And,
+    Constant,
+    Halfspace,
+    Junction,
+    Or,
+    fold_tree,
+    join,
+    map_leaves,
+    over_same_names,
+)
+from polyra_logic.tree.region import Region
+from polyra_logic.tree.swarm import Swarm
+
+MAX_EXPANDED_MEMBERS = 100_000
+_HALFSPACES_PER_TERM = 200
+
+Term: TypeAlias = tuple[int, ...]
+"""Numbered halfspaces; the complement of number `n` is `-n`."""
+
+
+def to_dnf(region: Region, max_terms: int) -> Region:
+    """An Or of Ands of halfspaces."""
+    return _normal_form(region, Or, And, max_terms)
+
+
+def to_cnf(region: Region, max_terms: int) -> Region:
+    """An And of Ors of halfspaces."""
+    return _normal_form(region, And, Or, max_terms)
+
+
+def expand_swarms(region: Region) -> Region:
+    """The simplified region with each swarm written out as ordinary nodes."""
+
+    def expand(leaf: Region) -> Region:
+        if not isinstance(leaf, Swarm):
+            return leaf
+        if len(leaf) > MAX_EXPANDED_MEMBERS:
+            raise BudgetError(
+                f"writing out {len(leaf):,} members passes the budget of "
+                f"{MAX_EXPANDED_MEMBERS:,}; call abstract() first"
+            )
+        return And(*leaf)
+
+    return over_same_names(simplify(map_leaves(region, expand)), region)
+
+
+def _normal_form(
+    region: Region, outer: type[Junction], inner: type[Junction], max_terms: int
+) -> Region:
+    numbers: dict[Region, int] = {}
+
+    def terms_of(node: Region, below: list[list[Term]]) -> list[Term]:
+        if isinstance(node, Halfspace):
+            if node not in numbers:
+                number = len(numbers) + 1
+                numbers.update({node: number, ~node: -number})
+            return [(numbers[node],)]
+        if isinstance(node, Constant):
+            return [()] if node is inner.neutral else []
+        if isinstance(node, outer):
+            return list(dict.fromkeys(chain.from_iterable(below)))
+        return _distribute(below, max_terms)
+
+    terms = fold_tree(expand_swarms(region), terms_of)
+    halfspaces = {number: halfspace for halfspace, number in numbers.items()}
+    result = join(outer, (join(inner, (halfspaces[n] for n in term)) for term in terms))
+    return over_same_names(result, region)
+
+
+def _distribute(factors: list[list[Term]], max_terms: int) -> list[Term]:
+    """Every way to take one term from each factor, less repeats and contradictions."""
+    terms = _products([factor for factor in factors if len(factor) == 1])
+    for factor in factors:
+        if len(factor) != 1:
+            _check_budget([terms, factor], max_terms)
+            terms = _products([terms, factor])
+    return terms
+
+
+def _products(factors: list[list[Term]]) -> list[Term]:
+    distinct: dict[frozenset[int], Term] = {}
+    for choice in product(*factors):
+        term = tuple(dict.fromkeys(chain.from_iterable(choice)))
+        if len(set(map(abs, term))) == len(term):
+            distinct.setdefault(frozenset(term), term)
+    return list(distinct.values())
+
+
+def _check_budget(factors: list[list[Term]], max_terms: int) -> None:
+    count = math.prod(map(len, factors))
+    longest = sum(max(map(len, factor), default=0) for factor in factors)
+    if count > max_terms or count * longest > max_terms * _HALFSPACES_PER_TERM:
+        raise BudgetError(
+            f"this normal form passes its budget of max_terms={max_terms:,} terms (of "
+            f"{_HALFSPACES_PER_TERM} halfspaces each); raise max_terms, or call abstract() first"
+        )

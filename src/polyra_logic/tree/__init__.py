@@ -1,0 +1,1 @@
+"""The immutable tree: nodes, linear expressions, swarms and traversal."""

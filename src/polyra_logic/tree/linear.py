@@ -1,0 +1,144 @@
+"""Linear expressions in named variables. Comparing two gives a region."""
+
+from __future__ import annotations
+
+import operator
+from dataclasses import dataclass
+from numbers import Real
+from typing import NoReturn, TypeAlias
+
+import numpy as np
+
+from polyra_geom.arrays import Floats, frozen
+from polyra_logic.tree.names import Names, NamesLike, align, as_names, widen
+from polyra_logic.tree.nodes import And, Halfspace
+from polyra_logic.tree.region import Region
+
+
+@dataclass(frozen=True, eq=False)
+class Linear:
+    """`coefficients @ variables + constant`. Get one from `variables`."""
+
+    coefficients: Floats
+    constant: float
+    variables: Names
+    declared: Names
+
+    __array_ufunc__ = None  # makes numpy's numbers hand their operators over
+
+    def __add__(self, other: LinearLike) -> Linear:
+        other = as_linear(other)
+        names, declared = align([self.variables, other.variables], [self.declared, other.declared])
+        left = widen(self.coefficients, self.variables, names)
+        right = widen(other.coefficients, other.variables, names)
+        return Linear(frozen(left + right), self.constant + other.constant, names, declared)
+
+    def __mul__(self, other: LinearLike) -> Linear:
+        other = as_linear(other)
+        if self.variables and other.variables:
+            raise TypeError(f"({self}) * ({other}) is not linear")
+        terms, factor = (other, self.constant) if other.variables else (self, other.constant)
+        return terms._with(terms.coefficients * factor, terms.constant * factor)
+
+    def __truediv__(self, other: LinearLike) -> Linear:
+        other = as_linear(other)
+        if other.variables:
+            raise TypeError(f"({self}) / ({other}) is not linear")
+        constant = self.constant / other.constant
+        return self._with(self.coefficients / other.constant, constant)
+
+    def __rtruediv__(self, other: float) -> Linear:
+        return as_linear(other) / self
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    def __neg__(self) -> Linear:
+        return self * -1
+
+    def __pos__(self) -> Linear:
+        return self
+
+    def __sub__(self, other: LinearLike) -> Linear:
+        return self + -as_linear(other)
+
+    def __rsub__(self, other: float) -> Linear:
+        return -self + other
+
+    def __le__(self, other: LinearLike) -> Halfspace:
+        return (self - other)._below_zero(strict=False)
+
+    def __lt__(self, other: LinearLike) -> Halfspace:
+        return (self - other)._below_zero(strict=True)
+
+    def __ge__(self, other: LinearLike) -> Halfspace:
+        return ~(self < other)
+
+    def __gt__(self, other: LinearLike) -> Halfspace:
+        return ~(self <= other)
+
+    def __eq__(self, other: LinearLike) -> Region:  # type: ignore[override]
+        return equal(self, other)
+
+    def __ne__(self, other: LinearLike) -> Region:  # type: ignore[override]
+        return ~equal(self, other)
+
+    def __and__(self, other: object) -> NoReturn:
+        raise TypeError("& and | bind tighter than <=: write (x <= 1) & (y <= 2)")
+
+    __rand__ = __or__ = __ror__ = __and__
+
+    def __repr__(self) -> str:
+        from polyra_logic.export.text import expression_text
+
+        return expression_text(self)
+
+    def _with(self, coefficients: Floats, constant: float) -> Linear:
+        return Linear(frozen(coefficients), constant, self.variables, self.declared)
+
+    def _below_zero(self, strict: bool) -> Halfspace:
+        return Halfspace._of(
+            self.coefficients, -self.constant, strict, self.variables, self.declared
+        )
+
+
+LinearLike: TypeAlias = Linear | float
+
+
+def as_linear(value: object) -> Linear:
+    """An expression, from an expression or a number."""
+    if isinstance(value, Linear):
+        return value
+    if not isinstance(value, Real):
+        raise TypeError(f"expected a number or a linear expression, not a {type(value).__name__}")
+    return Linear(np.empty(0), float(value), (), ())
+
+
+def variables(names: NamesLike) -> tuple[Linear, ...]:
+    """A tuple of variables. Give a list if a name holds a space or a comma.
+
+    >>> flow, head = variables("flow head")
+    >>> flow + 2 * head <= 90
+    flow + 2*head <= 90
+    """
+    declared = as_names(names)
+    one = frozen([1.0])
+    return tuple(Linear(one, 0.0, (name,), declared) for name in declared)
+
+
+def equal(lhs: LinearLike, rhs: LinearLike) -> Region:
+    """The points where two expressions are equal.
+
+    >>> x, y = variables("x y")
+    >>> equal(x + y, 2)
+    x + y = 2
+    """
+    difference = as_linear(lhs) - rhs
+    return And(difference >= 0, difference <= 0)
+
+
+def compare(lhs: Linear, relation: str, rhs: LinearLike) -> Region:
+    """The region of a comparison whose operator is given as Python spells it."""
+    methods = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge", "==": "eq", "!=": "ne"}
+    region: Region = getattr(operator, methods[relation])(lhs, rhs)
+    return region

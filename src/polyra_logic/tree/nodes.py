@@ -1,0 +1,212 @@
+"""Halfspaces, and the connectives that join regions."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from polyra_geom.arrays import Floats, frozen
+from polyra_logic.tree.names import Names, NamesLike, align, as_names, widen
+from polyra_logic.tree.region import Region
+from polyra_logic.tree.traversal import fold
+
+Value = TypeVar("Value")
+
+
+class Halfspace(Region):
+    """The points with `a @ x <= b`, or `a @ x < b` if `strict`.
+
+    >>> Halfspace([3, 4], 12, names="x y")
+    3*x + 4*y <= 12
+    """
+
+    a: Floats
+    b: float
+    strict: bool
+
+    def __init__(
+        self, a: ArrayLike, b: float, *, strict: bool = False, names: NamesLike | None = None
+    ) -> None:
+        a = frozen(a)
+        if a.ndim != 1 or np.ndim(b) != 0:
+            raise ValueError("a must be a vector and b a number; polytope(A, b) takes a matrix")
+        variables = as_names(names, len(a))
+        self._fill(a, b, strict, variables, variables)
+
+    @classmethod
+    def _of(cls, a: Floats, b: float, strict: bool, names: Names, declared: Names) -> Halfspace:
+        """A halfspace over names that are known to be valid."""
+        halfspace = cls.__new__(cls)
+        halfspace._fill(frozen(a), b, strict, names, declared)
+        return halfspace
+
+    def _fill(self, a: Floats, b: float, strict: bool, names: Names, declared: Names) -> None:
+        if not (math.isfinite(b) and np.isfinite(a).all()):
+            raise ValueError(f"a halfspace needs finite numbers, but a is {a} and b is {b}")
+        self._freeze(names, declared, a=a, b=float(b) + 0.0, strict=bool(strict))
+
+    def _content(self) -> tuple[object, ...]:
+        return self.a.tobytes(), self.b, self.strict
+
+    def _over(self, names: Names, declared: Names) -> Region:
+        a = widen(self.a, self.variables, names)
+        return Halfspace._of(a, self.b, self.strict, names, declared)
+
+    def __invert__(self) -> Halfspace:
+        return Halfspace._of(-self.a, -self.b, not self.strict, self.variables, self._declared)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Halfspace._of, (self.a, self.b, self.strict, self.variables, self._declared)
+
+
+class Constant(Region):
+    """The type of `TRUE` and `FALSE`. They have no variables, and accept rows of any width."""
+
+    value: bool
+
+    def __init__(self, value: bool) -> None:
+        self._freeze((), (), value=value)
+
+    def _content(self) -> tuple[object, ...]:
+        return (self.value,)
+
+    def _over(self, names: Names, declared: Names) -> Region:
+        return self
+
+    def __invert__(self) -> Constant:
+        return FALSE if self.value else TRUE
+
+    def __reduce__(self) -> str:
+        return "TRUE" if self.value else "FALSE"
+
+
+TRUE = Constant(True)
+FALSE = Constant(False)
+
+
+class Connective(Region):
+    """A node with children."""
+
+    def __init__(self, *children: Region) -> None:
+        for child in children:
+            if not isinstance(child, Region):
+                raise TypeError(
+                    f"{type(self).__name__} joins regions, not a {type(child).__name__}; "
+                    f"put each comparison in parentheses, and unpack a list with *"
+                )
+        names = align([c.variables for c in children], [c._declared for c in children])
+        self._freeze(*names, children=children)
+
+    @classmethod
+    def _of(cls, children: Iterable[Region], names: Names, declared: Names) -> Region:
+        """A node over given names, which include those of its children."""
+        node = cls.__new__(cls)
+        node._freeze(names, declared, children=tuple(children))
+        return node
+
+    def _content(self) -> tuple[object, ...]:
+        return ()
+
+    def _over(self, names: Names, declared: Names) -> Region:
+        return self._of(self.children, names, declared)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Pickle recurses, so it gets the tree as a flat list.
+        entries: list[Any] = []
+
+        def enter(node: Region, below: list[int]) -> int:
+            inner = isinstance(node, Connective)
+            entries.append((type(node), below, node.variables, node._declared) if inner else node)
+            return len(entries) - 1
+
+        fold_tree(self, enter)
+        return _from_entries, (entries,)
+
+
+class Junction(Connective):
+    """What `And` and `Or` share."""
+
+    neutral: ClassVar[Constant]
+    """The operand that changes nothing. Its complement decides the whole node."""
+
+
+class And(Junction):
+    """The points that lie in all of the children."""
+
+    neutral = TRUE
+
+
+class Or(Junction):
+    """The points that lie in at least one of the children."""
+
+    neutral = FALSE
+
+
+class Not(Connective):
+    """The points that lie outside the child."""
+
+    def __init__(self, child: Region) -> None:
+        super().__init__(child)
+
+    @property
+    def child(self) -> Region:
+        """The region that is negated."""
+        return self.children[0]
+
+
+def fold_tree(root: Region, combine: Callable[[Region, list[Value]], Value]) -> Value:
+    """Combine each node with its children's values, leaves first."""
+    return fold(root, lambda node: node.children, combine)
+
+
+def leaves(root: Region) -> list[Region]:
+    """The nodes without children, from left to right."""
+    found: list[Region] = []
+    fold_tree(root, lambda node, below: None if below else found.append(node))
+    return found
+
+
+def map_leaves(root: Region, replace: Callable[[Region], Region]) -> Region:
+    """The same tree with each leaf replaced."""
+
+    def rebuild(node: Region, below: list[Region]) -> Region:
+        return type(node)(*below) if isinstance(node, Connective) else replace(node)
+
+    return fold_tree(root, rebuild)
+
+
+def operands(region: Region, kind: type[Junction]) -> tuple[Region, ...]:
+    """The region as operands of `kind`: its children if it is one, or else itself."""
+    if isinstance(region, kind):
+        return region.children
+    return () if region is kind.neutral else (region,)
+
+
+def join(kind: type[Junction], parts: Iterable[Region]) -> Region:
+    """`kind` of the parts, with no node around fewer than two."""
+    children = tuple(parts)
+    if len(children) > 1:
+        return kind(*children)
+    return children[0] if children else kind.neutral
+
+
+def over_same_names(result: Region, original: Region) -> Region:
+    """`result` with the variables of `original`, so that it reads the same columns of an array."""
+    if (result.variables, result._declared) == (original.variables, original._declared):
+        return result
+    return result._over(original.variables, original._declared)
+
+
+def _from_entries(entries: list[Any]) -> Region:
+    nodes: list[Region] = []
+    for entry in entries:
+        if isinstance(entry, Region):
+            nodes.append(entry)
+        else:
+            kind, below, names, declared = entry
+            nodes.append(kind._of([nodes[index] for index in below], names, declared))
+    return nodes[-1]

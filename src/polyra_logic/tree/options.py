@@ -1,0 +1,18 @@
+"""Checks of numeric options, with messages that name the option."""
+
+from numbers import Integral, Real
+
+
+def check_count(name: str, value: object, least: int, most: int | None = None) -> None:
+    """Require a whole number in a range."""
+    whole = isinstance(value, Integral) and not isinstance(value, bool)
+    if not (whole and least <= int(value) <= (most or int(value))):  # type: ignore[call-overload]
+        allowed = f"of at least {least}" if most is None else f"from {least} to {most:,}"
+        raise ValueError(f"{name} must be a whole number {allowed}, not {value!r}")
+
+
+def check_share(name: str, value: object, below: float = 1.0, *, zero: bool = True) -> None:
+    """Require a number from 0, or above it, up to but not including `below`."""
+    if not (isinstance(value, Real) and 0 <= float(value) < below and (zero or value != 0)):
+        allowed = f"{'at least' if zero else 'above'} 0 and below {below:g}"
+        raise ValueError(f"{name} must be a number that is {allowed}, not {value!r}")

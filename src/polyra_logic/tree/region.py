@@ -1,0 +1,332 @@
+"""The type of every node. Its methods only delegate; their late imports are the one back edge."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeAlias
+
+from polyra_logic.tree.names import Names
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from numpy.typing import ArrayLike
+
+    from polyra_geom import Ball, Estimate, Optimum, Polyhedron, Verdict
+    from polyra_geom.arrays import Bools, Floats, Seed
+    from polyra_geom.backends import BackendLike
+    from polyra_logic.export.explain import Explanation
+    from polyra_logic.tree.linear import Linear, LinearLike
+    from polyra_logic.tree.names import NamesLike
+    from polyra_logic.tree.tables import Table
+
+    Objective: TypeAlias = Linear | Mapping[str, float] | ArrayLike
+
+MAX_TERMS = 10_000
+MAX_STEPS = 100_000
+
+
+class Region(ABC):
+    """A set of points, as an immutable tree. Combine regions with `&`, `|`, `~` and `-`.
+
+    Attributes:
+        variables: The names of the coordinates, in the order of an array's columns.
+        children: The operands; a leaf has none.
+    """
+
+    variables: Names
+    children: tuple[Region, ...] = ()
+    _declared: Names  # also the names that were declared beside `variables` but are not used
+    _hash: int
+
+    # Membership
+
+    def contains(self, X: Table, *, n_jobs: int | None = None) -> Bools:
+        """Which rows lie inside. Frames and mappings are matched by name, arrays by position."""
+        from polyra_logic.query.membership import contains
+
+        return contains(self, X, n_jobs)
+
+    def explain(self, row: Table) -> Explanation:
+        """Which conditions one row breaks, and by how much."""
+        from polyra_logic.export.explain import explain
+
+        return explain(self, row)
+
+    # The same set in another form
+
+    def simplify(self) -> Region:
+        """Push negations into the halfspaces, flatten, and drop constants and repeats."""
+        from polyra_logic.rewrite.simplify import simplify
+
+        return simplify(self)
+
+    def to_cnf(self, *, max_terms: int = MAX_TERMS) -> Region:
+        """An And of Ors. Raises `BudgetError` if distributing would pass `max_terms` clauses."""
+        from polyra_logic.rewrite.normal_forms import to_cnf
+
+        return to_cnf(self, max_terms)
+
+    def to_dnf(self, *, max_terms: int = MAX_TERMS) -> Region:
+        """An Or of Ands. Raises `BudgetError` if distributing would pass `max_terms` terms."""
+        from polyra_logic.rewrite.normal_forms import to_dnf
+
+        return to_dnf(self, max_terms)
+
+    def reduce(self, *, backend: BackendLike = None, max_steps: int = MAX_STEPS) -> Region:
+        """The same set, without the parts that geometry shows to be redundant."""
+        from polyra_logic.query.reduce import reduce
+
+        return reduce(self, backend, max_steps)
+
+    def polytopes(self, *, max_terms: int = MAX_TERMS) -> list[Polyhedron]:
+        """Non-empty convex pieces whose union is this region. They may overlap."""
+        from polyra_logic.query.pieces import polytopes
+
+        return polytopes(self, max_terms)
+
+    # Approximation
+
+    def abstract(
+        self,
+        X: Table | None = None,
+        *,
+        max_growth: float = 0.05,
+        max_halfspaces: int | None = None,
+        max_outside: float = 0.0,
+        backend: BackendLike = None,
+        random_state: Seed = 0,
+    ) -> Region:
+        """A short rule for nearly the same set: a few polytopes with short coefficients.
+
+        Args:
+            X: The rule holds each of these rows that this region holds. The default is a
+                swarm's training rows, or else points drawn from the region.
+            max_growth: The share by which merging two pieces may enlarge them. Lower values
+                give longer, closer rules.
+            max_halfspaces: The most halfspaces that the rule may have.
+            max_outside: The share of rows that may be left out as strays.
+            backend: Decides which pieces are empty and which halfspaces are redundant.
+            random_state: Seeds the sampling.
+        """
+        from polyra_logic.abstraction.driver import Wishes, abstract
+
+        wishes = Wishes(max_growth, max_halfspaces, max_outside)
+        return abstract(self, X, wishes, backend, random_state)
+
+    # Decisions
+
+    def is_empty(self, *, backend: BackendLike = None, max_steps: int = MAX_STEPS) -> Verdict:
+        """Whether no point lies inside. If one does, it is the witness."""
+        from polyra_logic.query.decide import is_empty
+
+        return is_empty(self, backend, max_steps)
+
+    def issubset(
+        self, other: Region, *, backend: BackendLike = None, max_steps: int = MAX_STEPS
+    ) -> Verdict:
+        """Whether `other` holds all of this. A witness is over `(self & other).variables`."""
+        from polyra_logic.query.decide import issubset
+
+        return issubset(self, other, backend, max_steps)
+
+    def equivalent(
+        self, other: Region, *, backend: BackendLike = None, max_steps: int = MAX_STEPS
+    ) -> Verdict:
+        """Whether both are the same set. A witness lies in just one of them."""
+        from polyra_logic.query.decide import equivalent
+
+        return equivalent(self, other, backend, max_steps)
+
+    # Measures
+
+    def bounds(self, *, max_steps: int = MAX_STEPS) -> tuple[Floats, Floats]:
+        """The least and the greatest value of each variable; infinite where there is none."""
+        from polyra_logic.query.extent import bounds
+
+        return bounds(self, max_steps)
+
+    def volume(self, *, random_state: Seed = 0) -> Estimate:
+        """Exact for unions of polytopes in few dimensions; else with its standard error."""
+        from polyra_logic.query.measure import volume
+
+        return volume(self, random_state)
+
+    def vertices(self, *, max_terms: int = MAX_TERMS) -> Floats:
+        """The corners of the closure, one to a row."""
+        from polyra_logic.query.shape import vertices
+
+        return vertices(self, max_terms)
+
+    def center(self, *, max_steps: int = MAX_STEPS) -> Ball:
+        """The `point` and `radius` of the largest ball within one convex piece (Chebyshev)."""
+        from polyra_logic.query.extent import center
+
+        return center(self, max_steps)
+
+    def components(self, *, max_terms: int = MAX_TERMS) -> list[Region]:
+        """The connected parts."""
+        from polyra_logic.query.shape import components
+
+        return components(self, max_terms)
+
+    # New regions
+
+    def slice(self, values: Mapping[str, float]) -> Region:
+        """The region over its other variables, with these fixed."""
+        from polyra_logic.rewrite.substitute import slice_at
+
+        return slice_at(self, values)
+
+    def substitute(self, replacements: Mapping[str, LinearLike]) -> Region:
+        """The region with linear expressions in the place of variables."""
+        from polyra_logic.rewrite.substitute import substitute
+
+        return substitute(self, replacements)
+
+    def project(self, names: NamesLike, *, max_terms: int = MAX_TERMS) -> Region:
+        """The values that these variables take, whatever the others are."""
+        from polyra_logic.query.shape import project
+
+        return project(self, names, max_terms)
+
+    # Points
+
+    def intervals(self) -> Floats:
+        """For one variable, sorted rows of `lo, hi`. `contains` tells if an end belongs."""
+        from polyra_logic.query.intervals import intervals
+
+        return intervals(self)
+
+    def sample(self, n: int, random_state: Seed = None) -> Floats:
+        """`n` uniform points of a bounded region, one to a row."""
+        from polyra_logic.query.measure import sample
+
+        return sample(self, n, random_state)
+
+    def nearest(
+        self, X: Table, *, scale: Table | None = None, max_steps: int = MAX_STEPS
+    ) -> Floats:
+        """For each row, the closest point inside. `scale` gives each variable's unit of change."""
+        from polyra_logic.query.optimise import nearest
+
+        return nearest(self, X, scale, max_steps)
+
+    def minimize(self, objective: Objective, *, time_limit: float | None = 60) -> Optimum:
+        """The global minimum of a linear expression, a vector of costs, or costs by name."""
+        from polyra_logic.query.optimise import optimise
+
+        return optimise(self, objective, 1, time_limit)
+
+    def maximize(self, objective: Objective, *, time_limit: float | None = 60) -> Optimum:
+        """The global maximum; see `minimize`. The time limit is in seconds."""
+        from polyra_logic.query.optimise import optimise
+
+        return optimise(self, objective, -1, time_limit)
+
+    # Output
+
+    def to_text(self) -> str:
+        """The region, exactly, as plain text."""
+        from polyra_logic.export.text import to_text
+
+        return to_text(self)
+
+    def to_latex(self, style: Literal["named", "matrix"] = "named") -> str:
+        """The region, exactly, for math mode: as named inequalities, or as `A x <= b` pieces."""
+        from polyra_logic.export.latex import to_latex
+
+        return to_latex(self, style)
+
+    def to_sympy(self) -> Any:
+        """The region as a sympy Boolean expression."""
+        from polyra_logic.export.symbolic import to_sympy
+
+        return to_sympy(self)
+
+    def to_inequalities(self) -> tuple[Floats, Floats]:
+        """`A, b` with `A @ x <= b`, for one convex piece. A strict row gives its closure."""
+        from polyra_logic.query.pieces import to_inequalities
+
+        return to_inequalities(self)
+
+    def __repr__(self) -> str:
+        from polyra_logic.export.text import brief_text
+
+        return brief_text(self)
+
+    def _repr_latex_(self) -> str | None:
+        from polyra_logic.export.latex import notebook_latex
+
+        return notebook_latex(self)
+
+    # Operators
+
+    def __and__(self, other: Region) -> Region:
+        from polyra_logic.tree.nodes import And
+
+        return And(self, other)
+
+    def __or__(self, other: Region) -> Region:
+        from polyra_logic.tree.nodes import Or
+
+        return Or(self, other)
+
+    def __invert__(self) -> Region:
+        from polyra_logic.tree.nodes import Not
+
+        return Not(self)
+
+    def __sub__(self, other: Region) -> Region:
+        from polyra_logic.tree.nodes import Not
+
+        return self & Not(other)
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError(
+            "a region is neither true nor false. Write (0 <= x) & (x <= 1) for 0 <= x <= 1; "
+            "use &, | and ~ for and, or and not; and ask contains() or is_empty() for an answer"
+        )
+
+    # Value semantics
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Region):
+            return NotImplemented
+        pairs, seen = [(self, other)], set()
+        while pairs:
+            left, right = pairs.pop()
+            if left is right or (id(left), id(right)) in seen:
+                continue
+            if left._outline() != right._outline() or not left._same_content(right):
+                return False
+            seen.add((id(left), id(right)))
+            pairs.extend(zip(left.children, right.children, strict=True))
+        return True
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError("regions are immutable; build a new one")
+
+    def __delattr__(self, name: str) -> NoReturn:
+        raise AttributeError("regions are immutable; build a new one")
+
+    def _freeze(self, variables: Names, declared: Names, **fields: object) -> None:
+        vars(self).update(fields, variables=variables, _declared=declared)
+        vars(self)["_hash"] = hash((type(self), variables, self._content(), self.children))
+
+    def _outline(self) -> tuple[object, ...]:
+        return self._hash, type(self), self.variables, len(self.children)
+
+    def _same_content(self, other: Any) -> bool:
+        return bool(self._content() == other._content())
+
+    @abstractmethod
+    def _content(self) -> tuple[object, ...]:
+        """What sets this node apart, besides its type, variables and children."""
+
+    @abstractmethod
+    def _over(self, names: Names, declared: Names) -> Region:
+        """The same condition over more variables, or over the same in another order."""

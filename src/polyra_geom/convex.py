@@ -16,7 +16,8 @@ from polyra_geom.tolerance import noise
 from polyra_geom.witness import NEARBY, land
 
 _NUDGES = 2.0 ** np.arange(-54, 1)
-_ACTIVE = 1e-8
+_ROUNDING = 1e-13
+_MAX_ZOOMS = 8
 
 
 class Convex:
@@ -57,22 +58,33 @@ class Convex:
         doubtful = (missed > 1e-7 * (np.abs(scaled) + solution.weights @ np.abs(self.A))).any()
         if doubtful and self.ray_down(cost) is not None:
             return None
-        return self.onto_planes(solution.point)
+        A, b, point, zoom = self.polyhedron.A, self.polyhedron.b, self.point, 1.0
+        slack = self.slack
+        # Planes that are close for the size of the set look alike, until they are magnified.
+        for _ in range(_MAX_ZOOMS):
+            step, binding = zoom * solution.point, solution.weights > highs.ACCURACY
+            touching = slack - self.A @ step <= _ROUNDING * (zoom + np.abs(self.A) @ np.abs(step))
+            size = np.abs(point) + zoom * self.scale
+            point = self.corrected(point + self.scale * step, binding | touching, size)
+            slack = b - A @ point
+            slack = np.where(np.abs(slack) > noise(A, b, point), self._row_scale * slack, 0)
+            error = max(-slack.min(initial=0), slack[binding].max(initial=0))
+            if not error:
+                break
+            zoom = float(power_of_two(error))
+            solution = highs.minimize(scaled, self.A, slack / zoom)
+            if solution.status != "optimal":  # what is left is within the tolerance of flat rows
+                break
+        return point
 
-    def onto_planes(self, step: Floats) -> Floats:
-        """The point at a scaled step, moved exactly onto the planes that it nearly touches."""
-        gap = self.slack - self.A @ step
-        active = gap <= _ACTIVE * (self.slack + np.abs(self.A) @ np.abs(step))
-        return self.corrected(self.point + self.scale * step, active)
-
-    def corrected(self, point: Floats, active: Bools) -> Floats:
-        """The point moved onto some rows' planes, undoing the rounding of a change of units."""
+    def corrected(self, point: Floats, active: Bools, size: Floats) -> Floats:
+        """The point moved onto some rows' planes, undoing the rounding of numbers of `size`."""
         A, b = self.polyhedron.A[active], self.polyhedron.b[active]
         if len(b):
-            residual = self._row_scale[active] * (b - A @ point)
-            step = self.scale * np.linalg.lstsq(self.A[active], residual, rcond=1e-10)[0]
-            moved = point + step
-            point = np.where(np.abs(moved) > 1e-15 * (np.abs(self.point) + self.scale), moved, 0)
+            inverse = np.linalg.pinv(self.A[active], 1e-10) * self._row_scale[active]
+            for _ in range(2):
+                point = point + self.scale * (inverse @ (b - A @ point))
+                point[np.abs(point) < 1e-15 * size] = 0
             for row in np.flatnonzero(np.count_nonzero(A, axis=1) == 1):
                 column = np.argmax(A[row] != 0)
                 point[column] = b[row] / A[row, column]
@@ -146,7 +158,7 @@ class Convex:
         point = target - unit * np.linalg.lstsq(A[binding], excess[binding], rcond=1e-14)[0]
         active = self.flat.copy()
         active[np.flatnonzero(used)[binding]] = True
-        return self.corrected(point, active)
+        return self.corrected(point, active, np.minimum(np.abs(target), self.scale))
 
 
 def _chord_lengths(A: Floats, slack: Floats, flat: Bools) -> Floats:

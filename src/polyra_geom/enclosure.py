@@ -13,7 +13,7 @@ from itertools import combinations
 
 import numpy as np
 
-from polyra_geom.arrays import Floats, Ints
+from polyra_geom.arrays import Bools, Floats, Ints
 from polyra_geom.kernels.simplex import maximise
 from polyra_geom.rays import Cast, Rays
 
@@ -115,6 +115,11 @@ class Encloser:
                 break
             shape = self._drop_all(larger)
         return self._close_spikes(self._drop_idle(self._sparsify(shape)))
+
+    def surround(self, targets: Floats) -> Bools:
+        """Which targets, one to a column, lie in the points' convex hull."""
+        scaled = (targets.T - self._origin) / self._size
+        return np.array([target @ maximise(self._scaled, target)[0] <= 1 for target in scaled])
 
     def cost(self, shape: Enclosure) -> float:
         """What the search lowers."""

@@ -3,7 +3,7 @@
 Each round pushes a point as deep inside as it can. The dual weights of that program combine a few
 rows into `0 <= gap`, which is checked outside the solver. A negative gap proves emptiness. A zero
 gap proves that those rows hold with equality everywhere. A gap too small for the solver to see is
-magnified for the next round.
+set aside until the other rows have room, and then magnified.
 """
 
 from dataclasses import dataclass
@@ -17,7 +17,9 @@ from polyra_geom.polyhedron import Polyhedron
 from polyra_geom.scaling import balance, power_of_two
 from polyra_geom.tolerance import TOLERANCE, noise
 
-_SPARE_ROUNDS = 12
+_SPARE_ROUNDS = 20
+_ROUNDS_PER_ROW = 4
+_VISIBLE = 1e-6  # of the zoom; the solver's errors are a thousand times smaller
 
 
 @dataclass(frozen=True)
@@ -40,39 +42,43 @@ def find_interior(polyhedron: Polyhedron) -> Interior | Conflict:
     rows, columns = balance(polyhedron.A)
     A, b = rows[:, None] * polyhedron.A * columns, rows * polyhedron.b
     point = np.zeros(polyhedron.dimension)
-    flat = np.zeros(len(b), dtype=bool)
-    zoom = max(-b.min(initial=0), _smallest_positive(b))
-    for _ in range(len(b) + _SPARE_ROUNDS):
-        slack, zero = b - A @ point, noise(A, b, point)
-        if flat.any():  # a coordinate that should be 0 carries the rounding of the last step
-            zero += TOLERANCE**2 * zoom
-        short = np.where(flat, slack < -zero, slack <= zero)
-        if not short.any():
+    flat, thin = np.zeros((2, len(b)), dtype=bool)
+    slack, zero = b, noise(A, b, point)
+    zoom, finer = max(-b.min(initial=0), _smallest_positive(b)), 0.0
+    for _ in range(_ROUNDS_PER_ROW * len(b) + _SPARE_ROUNDS):
+        if not _short(slack, zero, flat).any():
             return Interior(point * columns, flat)
-
         zoom = float(power_of_two(zoom))
-        step = _deepest(A, (slack + flat * zero / 2) / zoom, flat)
+        room = np.where(flat, slack + zero / 2, np.where(thin, slack + zero, slack - zero))
+        step = _deepest(A, room / zoom, flat | thin)
         if step.status == "infeasible":
-            return Conflict(np.flatnonzero(flat))
+            return Conflict(np.flatnonzero(flat | thin))
         moved = point + zoom * step.point[:-1]
         point = np.where(np.abs(moved) > TOLERANCE * np.abs(point), moved, 0.0)
-        weights, capped = step.weights[:-1], step.weights[-1] > 0.5
-        slack, zero = b - A @ point, noise(A, b, point)
-        if not capped:
-            blocking = weights > highs.ACCURACY * weights.max()
-            gap, no_gap = weights[blocking] @ slack[blocking], weights[blocking] @ zero[blocking]
+        # A coordinate that should be 0 carries the rounding of the last step.
+        slack, zero = b - A @ point, noise(A, b, point) + flat * TOLERANCE**2 * zoom
+        if step.weights[-1] < 0.5:  # rows hold the depth down, rather than its cap
+            blocking = step.weights[:-1] > highs.ACCURACY * step.weights.max()
+            weights = step.weights[:-1][blocking]
+            gap, no_gap = weights @ slack[blocking], 2 * weights @ zero[blocking]
             if gap < -no_gap or (gap <= no_gap and polyhedron.strict[blocking].any()):
                 return Conflict(np.flatnonzero(blocking))
             if gap <= no_gap:
                 flat |= blocking
-                zoom = max(-slack.min(), _smallest_positive(np.where(slack > zero, slack, 0)))
                 continue
-        broken = -slack[np.where(flat, slack < -zero, slack <= zero)].min(initial=0)
-        if capped and not (slack < -zero).any():
-            zoom = max(zoom, zero.max()) * 1e3  # the depth reached drowns in rounding
-        else:
-            zoom = max(broken, 0 if capped else 2 * gap)
+            if gap < _VISIBLE * zoom:
+                thin, finer = thin | blocking, max(finer, 2 * gap)
+                continue
+        short = _short(slack, zero, flat)
+        drowned = zero[short & ~thin & ~flat].max(initial=0) / _VISIBLE
+        zoom, finer = max(finer, -slack[short].min(initial=0), drowned) or zoom, 0.0
+        thin[:] = False
     raise SolverError("could not decide whether a polyhedron is empty; rescale the variables")
+
+
+def _short(slack: Floats, zero: Floats, flat: Bools) -> Bools:
+    """The rows that a point does not yet meet as it should."""
+    return np.where(flat, slack < -zero, slack <= zero / 2)
 
 
 def _deepest(A: Floats, slack: Floats, flat: Bools) -> highs.Solution:

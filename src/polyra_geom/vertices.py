@@ -60,5 +60,5 @@ def vertices(rounded: Rounded) -> Floats:
     for point, corner in zip(exact, corners, strict=True):
         active = convex.flat.copy()
         active[rounded.rows] = rounded.A @ corner > 1 - _ON_PLANE
-        point[:] = convex.corrected(point, active)
+        point[:] = convex.corrected(point, active, np.abs(rounded.basis).sum(axis=1))
     return exact

@@ -119,7 +119,7 @@ def test_a_larger_budget_gives_a_smaller_region(ring_swarm, ring_rows):
     # The least triangle, square and octagon around a circle.
     assert volumes[:3] == pytest.approx([0.16 * k * np.tan(np.pi / k) for k in (3, 4, 8)], rel=0.02)
     assert volumes[3] < 0.42
-    with pytest.raises(BudgetError, match="max_halfspaces=2 is too few.* needs 3"):
+    with pytest.raises(BudgetError, match=r"max_halfspaces=2 is too few.* needs 3"):
         ring_swarm.abstract(max_halfspaces=2)
 
 

@@ -98,10 +98,10 @@ def test_a_swarm_in_a_box_agrees_with_z3(seed, ring_rows):
         assert verdict or region.contains(verdict.witness)
 
 
-def test_large_swarms(ring_swarm):
+def test_large_swarms(ring_swarm, ring_rows):
     assert (ring_swarm & box([0.42, 0.42], [0.58, 0.58], "x y")).is_empty()
     assert ring_swarm.issubset(box([0, 0], [1, 1], "x y"))
-    assert box([0.15, 0.45], [0.2, 0.55], "x y").issubset(ring_swarm)
+    assert box([0.3, 0.3], [0.7, 0.7]).issubset(fit_swarm(ring_rows, n_conditions=0))
     other = fit_swarm({"x": [0.0, 1], "y": [0.0, 1]})
     assert (ring_swarm & other).issubset(ring_swarm, max_steps=10)
     assert ring_swarm.equivalent(ring_swarm, max_steps=10)

@@ -7,12 +7,18 @@ import numpy as np
 from polyra_geom.arrays import Bools, Floats, Ints
 from polyra_logic.abstraction.cloud import Cloud, Piece
 from polyra_logic.abstraction.gaps import widest_gap
+from polyra_logic.learn.swarm.fit import fit_swarm
 from polyra_logic.query.membership import holds
 from polyra_logic.query.swarms import with_members
+from polyra_logic.tree.names import Names
 from polyra_logic.tree.swarm import Slabs, Swarm
 
 MAX_PIECES = 96
 _MAX_CLAUSES = 4096
+_LOCAL_MEMBERS = 1000
+_MAX_LOCAL_DIMENSION = 3
+_MIN_LOCAL_ROWS = 200
+_CLAUSES_TRIED = 8
 _JUDGES = 160  # points outside the swarm, on which clauses are compared
 _EMPTIED_ROWS = 12  # a cut counts if evenly spread rows would put this many into it
 
@@ -37,42 +43,63 @@ def carve(cloud: Cloud, swarm: Swarm) -> list[Piece]:
     # Members are drawn independently, so a few thousand show all that a short rule can.
     clauses = with_members(swarm, slice(None, None, len(swarm) // _MAX_CLAUSES + 1))
     groups = split_at_gaps(cloud.points, cloud)
-    waiting = deque(cloud.enclose(rows) for rows in groups)
+    whole = [cloud.enclose(rows) for rows in groups]
+    waiting = deque(whole)
     done: list[Piece] = []
     while waiting:
         piece = waiting.popleft()
         room = len(waiting) + len(done) < MAX_PIECES
-        member = _best_clause(cloud, clauses, piece) if room else None
-        parts = [] if member is None else _distribute(cloud, clauses, member, piece)
-        if len(parts) > 1:
+        parts = _cut(cloud, clauses, piece) if room else []
+        local = cloud.dimension <= _MAX_LOCAL_DIMENSION and len(piece.rows) >= _MIN_LOCAL_ROWS
+        if room and local and not parts and piece not in whole:
+            parts = _cut(cloud, _local_swarm(cloud, piece, swarm.variables), piece)
+        if parts:
             waiting.extend(parts)
         else:
             done.append(piece)
     return done
 
 
-def _best_clause(cloud: Cloud, swarm: Swarm, piece: Piece) -> int | None:
-    """The member that cuts most from a piece, if that is enough, and parts its rows."""
+def _local_swarm(cloud: Cloud, piece: Piece, names: Names) -> Swarm:
+    """Members fitted to one piece. They see deeper into a gap that the swarm has opened."""
+    rows = cloud.in_units(cloud.points[:, piece.rows])
+    return fit_swarm(
+        dict(zip(names, rows.T, strict=True)),
+        n_members=_LOCAL_MEMBERS,
+        n_conditions=3,
+        coverage=1 - _EMPTIED_ROWS / 2 / len(rows),
+        random_state=cloud.rng,
+        n_jobs=1,
+    )
+
+
+def _cut(cloud: Cloud, swarm: Swarm, piece: Piece) -> list[Piece]:
+    """The piece under the clause that cuts deepest into the hull of its rows, if that is enough."""
+    own_rows = cloud.in_units(cloud.points[:, piece.rows])
     points, volumes = piece.shape.cast.points()
     points = cloud.on_levels(points)
     rows = cloud.in_units(points)
     outside = np.flatnonzero(~holds(swarm, rows, 1) & (cloud.depth(piece.shape, points) <= 0))
+    enough = max(cloud.max_growth / 5, cloud.prices(len(own_rows)).facet)
+    enough += _EMPTIED_ROWS / len(own_rows)
     share = volumes[outside].sum() / volumes.sum()
-    prices = cloud.prices(len(piece.rows))
-    enough = max(cloud.max_growth / 5, prices.facet) + _EMPTIED_ROWS / len(piece.rows)
     if share < enough:
-        return None
+        return []
     running = np.cumsum(volumes[outside])
     judges = outside[np.searchsorted(running, (np.arange(_JUDGES) + 0.5) / _JUDGES * running[-1])]
+    # Corners beyond the hull are for facets to cut, not for new pieces.
+    judges = judges[cloud.encloser(piece.rows).surround(points[:, judges])]
     values = swarm.directions @ rows[judges].T
-    cut = (_within(swarm.conditions, values) & ~_within(swarm.consequents, values)).mean(axis=1)
-    own_rows = cloud.in_units(cloud.points[:, piece.rows])
-    for member in np.argsort(-cut)[:8]:
-        if cut[member] * share < enough:
-            break
-        if not swarm.member_polyhedra(member)[0].contains(own_rows).all():
-            return int(member)
-    return None
+    cuts = _within(swarm.conditions, values) & ~_within(swarm.consequents, values)
+    taken = share * cuts.sum(axis=1) / _JUDGES
+    best = np.argsort(-taken)[:_CLAUSES_TRIED]
+    # A winding gap is cut by several clauses, each of which takes little.
+    if share * cuts[best].any(axis=0).sum() / _JUDGES < enough:
+        return []
+    for member in best[taken[best] > enough / _CLAUSES_TRIED].tolist():
+        if parts := _distribute(cloud, swarm, member, piece):
+            return parts
+    return []
 
 
 def _within(slabs: Slabs, values: Floats) -> Bools:
@@ -88,6 +115,8 @@ def _distribute(cloud: Cloud, swarm: Swarm, member: int, piece: Piece) -> list[P
     rows = cloud.in_units(cloud.points[:, piece.rows])
     broken = np.vstack([condition.b[:, None] < condition.A @ rows.T, np.ones(len(rows), bool)])
     term = broken.argmax(axis=0)
+    if term.min() == term.max():
+        return []
     cuts = np.concatenate([condition.A, -condition.A, consequent.A])[:, cloud.varying] * cloud.scale
     normals = np.concatenate([piece.shape.A, cuts])
     return [cloud.enclose(piece.rows[term == t], normals, add=False) for t in np.unique(term)]

@@ -29,6 +29,7 @@ class Puzzle:
         self.cloud = cloud
         self._depth: dict[Piece, Floats] = {}
         self._final: set[Piece] = set()  # fitted with every kind of move; again would be the same
+        self._grown: dict[Piece, float] = {}
         self._holders = np.zeros(cloud.points.shape[1], dtype=np.int32)
         for piece in pieces:
             self._add(piece)
@@ -73,7 +74,9 @@ class Puzzle:
             estimate, _, *pair = heapq.heappop(queue)
             if not all(piece in self._depth for piece in pair):
                 continue
-            allowed = self._allowed_growth(pair, max_growth)
+            allowed = self._excused_growth(pair) + max(
+                math.log1p(max_growth) - self._mean_growth(pair), 0
+            )
             if (
                 estimate > 2 * allowed + self.cloud.max_growth
                 and len(self._depth) > _ALWAYS_SETTLED
@@ -82,8 +85,10 @@ class Puzzle:
             if estimate > allowed + _HOPELESS:
                 continue
             merged = self._refitted(pair)
-            if merged is None or self._growth(pair, merged.shape) <= allowed:
-                self._replace(pair, merged)
+            growth = 0.0 if merged is None else self._growth(pair, merged.shape)
+            if growth <= allowed or merged is None:
+                excused = self._excused_growth(pair)
+                self._replace(pair, merged, min(growth, 0) + max(growth - excused, 0))
                 at_most -= 1
                 if merged is not None:
                     offer(merged)
@@ -110,11 +115,18 @@ class Puzzle:
         pieces = [Piece(np.flatnonzero(owner == k), p.shape) for k, p in enumerate(self._depth)]
         return [piece for piece in pieces if len(piece.rows)]
 
-    def _allowed_growth(self, pair: Sequence[Piece], max_growth: float) -> float:
-        """More than `max_growth` where few rows vouch for the gap, or for the smaller piece."""
+    def _mean_growth(self, pieces: Sequence[Piece]) -> float:
+        """What earlier merges have added. It counts too, or many small steps would fill any gap."""
+        grown = [self._grown[piece] for piece in pieces]
+        return float(np.average(grown, weights=[piece.shape.volume for piece in pieces]))
+
+    def _excused_growth(self, pair: Sequence[Piece]) -> float:
+        """Growth that is free, as too few rows vouch for the gap or for a small island."""
         sizes = [len(piece.rows) for piece in pair]
         d = self.cloud.dimension
-        return math.log1p(max_growth) + 3 * d * d / sum(sizes) + d / min(sizes)
+        smaller, larger = sorted(pair, key=lambda piece: len(piece.rows))
+        apart = not self._touch(larger, smaller)
+        return 3 * d * d / sum(sizes) + apart * d / min(sizes)
 
     def _refitted(self, old: Sequence[Piece]) -> Piece | None:
         """One piece around the rows that only these hold; None if there are none."""
@@ -193,13 +205,15 @@ class Puzzle:
         others = (other for other in self._depth if other is not piece)
         return sorted(others, key=lambda other: self._distance(piece, other))[:_NEIGHBOURS]
 
-    def _replace(self, old: Sequence[Piece], new: Piece | None) -> None:
+    def _replace(self, old: Sequence[Piece], new: Piece | None, growth: float = 0.0) -> None:
+        grown = max(self._mean_growth(old) + growth, 0)
         for piece in old:
             self._holders -= self._depth.pop(piece) <= 0
         if new is not None:
-            self._add(new)
+            self._add(new, grown)
 
-    def _add(self, piece: Piece) -> None:
+    def _add(self, piece: Piece, grown: float = 0.0) -> None:
+        self._grown[piece] = grown
         depth = self.cloud.depth(piece.shape, self.cloud.points)
         depth[piece.rows] = np.minimum(depth[piece.rows], 0)
         self._depth[piece] = depth

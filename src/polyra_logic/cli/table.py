@@ -85,7 +85,7 @@ def _below_header(
     columns: dict[str, pl.Series] = {}
     for place, (label, column) in enumerate(zip(labels, body, strict=True)):
         name = unicodedata.normalize("NFC", " ".join((label or "").split()))
-        if name in columns:
+        if name and name in columns:
             raise TableError(f"two columns are called {name!r}; rename one")
         if used[place] or (name and header_row):
             if not name and place:
@@ -124,6 +124,8 @@ def _find_header(top: pl.DataFrame, numbers: pl.Series) -> int:
             f"--header-row {numbers[first]} if those are names, --header-row 0 if there are none, "
             f"or --separator ';' if it is one column with decimal commas"
         )
+    wordy = full[~numeric[full][:, usual].any(axis=1)]
+    full = wordy if len(wordy) else full
     header = int(full[-1])
     if len(full) > 1 and numbers[header] - numbers[int(full[-2])] == 1:
         raise TableError(

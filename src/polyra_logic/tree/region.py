@@ -102,7 +102,7 @@ class Region(ABC):
         Args:
             X: The rule holds each of these rows that this region holds. The default is a
                 swarm's training rows, or else points drawn from the region.
-            max_growth: The share by which merging two pieces may enlarge them. Lower values
+            max_growth: The share by which merging may enlarge a piece. Lower values
                 give longer, closer rules.
             max_halfspaces: The most halfspaces that the rule may have.
             max_outside: The share of rows that may be left out as strays.

@@ -8,6 +8,7 @@ import numpy as np
 
 from polyra_geom import highs
 from polyra_geom.arrays import Bools, Floats
+from polyra_geom.boxes import as_box
 from polyra_geom.errors import SolverError
 from polyra_geom.feasibility import Conflict, Interior, find_interior
 from polyra_geom.polyhedron import Polyhedron
@@ -99,6 +100,8 @@ class Convex:
     @cached_property
     def is_bounded(self) -> bool:
         """Whether it fits in a box."""
+        if (box := as_box(self.polyhedron)) is not None:
+            return bool(np.isfinite(box[:2]).all())
         if not self.A.shape[1]:
             return True
         if len(self.A) <= self.A.shape[1] or np.linalg.matrix_rank(self.A) < self.A.shape[1]:
@@ -107,6 +110,8 @@ class Convex:
 
     def bounds(self) -> tuple[Floats, Floats]:
         """The least and the greatest value of each variable over the closure."""
+        if (box := as_box(self.polyhedron)) is not None:
+            return box.low, box.high
         axes = np.eye(self.polyhedron.dimension)
         ends = np.empty((2, len(axes)))
         for side, sign in enumerate((1, -1)):
@@ -134,31 +139,44 @@ class Convex:
 
     def nearest(self, target: Floats, unit: Floats) -> Floats:
         """The point of the closure with the least `norm((x - target) / unit)`."""
-        from scipy.optimize import nnls
-
         polyhedron = self.polyhedron
         length = np.linalg.norm(polyhedron.A * unit, axis=1)
-        used = length > 0
+        used = np.flatnonzero(length)
         A = polyhedron.A[used] * unit / length[used, None]
         excess = (polyhedron.A @ target - polyhedron.b)[used] / length[used]
         if excess.max(initial=0) <= 0:
             return target
-        # Lawson and Hanson turn least distance into non-negative least squares. That is most
-        # accurate for distances near 1, so a second pass uses the first one's distance as its unit.
-        distance = float(np.linalg.norm((self.point - target) / unit))
-        for _ in range(2):
-            system = np.vstack([-A.T, excess / distance - 1e-14])
-            wanted = np.eye(len(system))[-1]
-            weights = nnls(system, wanted, maxiter=30 * max(system.shape))[0]
-            residual = system @ weights - wanted
-            step = -distance * residual[:-1] / residual[-1]
-            distance = max(float(np.linalg.norm(step)), excess.max())
-        # The least step onto the planes that bind is the same point, to full precision.
-        binding = weights > 0
-        point = target - unit * np.linalg.lstsq(A[binding], excess[binding], rcond=1e-14)[0]
+        found = least_step(A, excess, float(np.linalg.norm((self.point - target) / unit)))
+        if found is None:
+            raise SolverError("could not find the nearest point of a polyhedron")
         active = self.flat.copy()
-        active[np.flatnonzero(used)[binding]] = True
-        return self.corrected(point, active, np.minimum(np.abs(target), self.scale))
+        active[used[found[1]]] = True
+        size = np.minimum(np.abs(target), self.scale)
+        return self.corrected(target + unit * found[0], active, size)
+
+
+def least_step(A: Floats, excess: Floats, guess: float) -> tuple[Floats, Bools] | None:
+    """The shortest step with `A @ step + excess <= 0`, and the rows that bind; None if none does.
+
+    Lawson and Hanson turn this into non-negative least squares. That is most accurate for a length
+    near 1, so it is solved in units of a guess, and again if the guess was far off.
+    """
+    from scipy.optimize import nnls
+
+    wanted = np.eye(A.shape[1] + 1)[-1]
+    for _ in range(4):
+        system = np.vstack([-A.T, np.maximum(excess / guess, -1e12) - 1e-14])
+        weights = nnls(system, wanted, maxiter=30 * max(system.shape))[0]
+        residual = system @ weights - wanted
+        if residual[-1] > -1e-13:
+            return None
+        length = max(guess * float(np.linalg.norm(residual[:-1] / residual[-1])), excess.max())
+        guess, close = length, 0.01 < length / guess < 100
+        if close:
+            break
+    # The least step onto the planes that bind is the same step, to full precision.
+    binding = weights > 0
+    return -np.linalg.lstsq(A[binding], excess[binding], rcond=1e-14)[0], binding
 
 
 def _chord_lengths(A: Floats, slack: Floats, flat: Bools) -> Floats:

@@ -22,6 +22,7 @@ _MAX_CHANGES = 400
 _SETTLING_WINS_BACK = 5  # of the growth from a dropped facet, all but about a fifth
 _MAX_SPIKE = 2.0  # widths of the polytope, by which dropping a facet may extend it
 _CORNERS_TRIED = 4
+_HOPELESS_PRICE = 1.0  # a facet that costs more must cut off two thirds of the volume
 
 
 @dataclass(frozen=True)
@@ -79,9 +80,11 @@ class Encloser:
         covariance = centred @ centred.T + np.diag(self._cell**2)
         size = np.sqrt(np.diag(covariance))
         correlation = covariance / size / size[:, None]
-        normals = [np.eye(d), np.linalg.eigh(correlation)[1].T / size]
+        normals = [np.eye(d)]
+        if d <= 3 or d * self.prices.coefficient < _HOPELESS_PRICE:
+            normals.append(np.linalg.eigh(correlation)[1].T / size)
         pairs = sorted(combinations(range(d), 2), key=lambda pair: -abs(correlation[pair]))
-        for i, j in pairs[: d if d > 2 else 0]:
+        for i, j in pairs[: d if d > 2 and 2 * self.prices.coefficient < _HOPELESS_PRICE else 0]:
             across = np.eye(d)[i] - np.sign(correlation[i, j]) * np.eye(d)[j]
             normals.append(across[None] / size)
         both = np.concatenate(normals)
@@ -89,10 +92,7 @@ class Encloser:
 
     def around(self, normals: Floats) -> Enclosure:
         """The polytope with these normals whose facets touch the points, with rays of its own."""
-        A = normals[normals.any(axis=1)]
-        A = A / np.linalg.norm(A, axis=1, keepdims=True)
-        b = (A @ self._points).max(axis=1) + A @ self._origin
-        return self.measured(A, b)
+        return self.measured(*self._touching_all(normals))
 
     def measured(self, A: Floats, b: Floats) -> Enclosure:
         """A given polytope around the points, with rays that suit its shape."""
@@ -165,10 +165,15 @@ class Encloser:
         return self._replace(shape, facet, normal, shape.cast.without(facet), growth, priced=False)
 
     def _on_rays(self, normals: Floats, rays: Rays) -> Enclosure:
-        A = normals[np.abs(normals).max(axis=1) > 1e-9 * np.abs(normals).max()]
-        A = A / np.linalg.norm(A, axis=1, keepdims=True)
-        b = (A @ self._points).max(axis=1) + A @ self._origin
+        A, b = self._touching_all(normals)
         return Enclosure(A, b, rays.cast(A, b + np.abs(A) @ self._cell))
+
+    def _touching_all(self, normals: Floats) -> tuple[Floats, Floats]:
+        """The distinct normals at unit length, and the bounds at which they touch the points."""
+        A = normals[normals.any(axis=1)]
+        A = A / np.linalg.norm(A, axis=1, keepdims=True) + 0.0
+        A = A[np.sort(np.unique(A, axis=0, return_index=True)[1])]
+        return A, (A @ self._points).max(axis=1) + A @ self._origin
 
     def _settle_facet(self, shape: Enclosure, facet: int) -> Enclosure:
         old, target = shape.A[facet], shape.cast.facet_middle(facet)
@@ -223,6 +228,12 @@ class Encloser:
 
     def _drop_idle(self, shape: Enclosure, share_of_price: float = 0.1) -> Enclosure:
         """Drop, one by one, the facets that earn less than a share of their price."""
+        kept, polar = np.ones(len(shape.b), dtype=bool), self._polar(shape)
+        unseen = np.flatnonzero(np.bincount(shape.cast.facet, minlength=len(kept)) == 0)
+        for unused in unseen[::-1]:  # no ray ends on these, so they can all go before a new cast
+            kept[unused] = False
+            kept[unused] = self._extension(polar[kept], polar[unused]) >= _MAX_SPIKE
+        shape = only_facets(shape, kept)
         while (facet := self._least_useful(shape, share_of_price)) is not None:
             shape = without_facet(shape, facet)
         return shape
@@ -250,8 +261,11 @@ class Encloser:
     def extension_without(self, shape: Enclosure, facet: int) -> float:
         """How far the polytope would reach past a dropped facet, in widths. Rays miss spikes."""
         polar = self._polar(shape)
-        reach = polar[facet] @ maximise(polar.T, polar[facet], facet)[0]
-        return float((reach - 1) / (1 - (polar[facet] @ self._scaled).min()))
+        return self._extension(np.delete(polar, facet, axis=0), polar[facet])
+
+    def _extension(self, others: Floats, facet: Floats) -> float:
+        reach = facet @ maximise(others.T, facet)[0]
+        return float((reach - 1) / (1 - (facet @ self._scaled).min()))
 
     def _add(self, shape: Enclosure) -> Enclosure | None:
         """The polytope with its emptiest corner cut off, if that pays once it has settled."""
@@ -316,7 +330,11 @@ class Encloser:
 
 def without_facet(shape: Enclosure, facet: int) -> Enclosure:
     """The polytope less one facet, on the same rays."""
-    kept = np.arange(len(shape.b)) != facet
+    return only_facets(shape, np.arange(len(shape.b)) != facet)
+
+
+def only_facets(shape: Enclosure, kept: Bools) -> Enclosure:
+    """The polytope of some of the facets, on the same rays."""
     return Enclosure(shape.A[kept], shape.b[kept], Cast(shape.cast.rays, shape.cast.gauges[kept]))
 
 

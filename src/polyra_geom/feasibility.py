@@ -12,6 +12,7 @@ import numpy as np
 
 from polyra_geom import highs
 from polyra_geom.arrays import Bools, Floats, Ints
+from polyra_geom.boxes import as_box
 from polyra_geom.errors import SolverError
 from polyra_geom.polyhedron import Polyhedron
 from polyra_geom.scaling import balance, power_of_two
@@ -39,17 +40,23 @@ class Conflict:
 
 def find_interior(polyhedron: Polyhedron) -> Interior | Conflict:
     """A point in the relative interior, or the reason why there is none."""
+    if (box := as_box(polyhedron)) is not None:
+        return Interior(box.point, box.flat)
     rows, columns = balance(polyhedron.A)
     A, b = rows[:, None] * polyhedron.A * columns, rows * polyhedron.b
     point = np.zeros(polyhedron.dimension)
-    flat, thin = np.zeros((2, len(b)), dtype=bool)
+    flat, thin = _equalities(A, b, polyhedron.strict), np.zeros(len(b), dtype=bool)
     slack, zero = b, noise(A, b, point)
-    zoom, finer = max(-b.min(initial=0), _smallest_positive(b)), 0.0
+    zoom, finer, coarsest = max(-b.min(initial=0), _smallest_positive(b)), 0.0, 0.0
     for _ in range(_ROUNDS_PER_ROW * len(b) + _SPARE_ROUNDS):
         if not _short(slack, zero, flat).any():
             return Interior(point * columns, flat)
-        zoom = float(power_of_two(zoom))
-        room = np.where(flat, slack + zero / 2, np.where(thin, slack + zero, slack - zero))
+        room = slack + zero * np.where(flat, 1 / 4, np.where(thin, 1, -1))
+        room = np.where(_short(slack, zero, flat), room, np.maximum(room, 0))
+        zoom = float(power_of_two(max(zoom, -room.min())))
+        coarsest = max(coarsest, zoom)
+        if zoom < _VISIBLE * coarsest:  # or the solver may wander off to a corner of the whole set
+            room = np.minimum(room, zoom / _VISIBLE)
         step = _deepest(A, room / zoom, flat | thin)
         if step.status == "infeasible":
             return Conflict(np.flatnonzero(flat | thin))
@@ -74,6 +81,13 @@ def find_interior(polyhedron: Polyhedron) -> Interior | Conflict:
         zoom, finer = max(finer, -slack[short].min(initial=0), drowned) or zoom, 0.0
         thin[:] = False
     raise SolverError("could not decide whether a polyhedron is empty; rescale the variables")
+
+
+def _equalities(A: Floats, b: Floats, strict: Bools) -> Bools:
+    """The rows that are there with their mirror image. Finding these first saves a round each."""
+    system = np.column_stack([A, b]) + 0.0
+    closed = {row.tobytes() for row in system[~strict]}
+    return np.logical_and([row.tobytes() in closed for row in 0.0 - system], ~strict).astype(bool)
 
 
 def _short(slack: Floats, zero: Floats, flat: Bools) -> Bools:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from polyra_geom.arrays import Bools, Floats
+from polyra_geom.boxes import as_box
 from polyra_geom.convex import Convex
 from polyra_geom.feasibility import Conflict, find_interior
 from polyra_geom.parallel import blocks
@@ -18,6 +19,8 @@ _CELLS_PER_BLOCK = 1 << 20
 
 def needed_rows(polyhedron: Polyhedron) -> Bools:
     """A mask of rows that give the same set, none of them redundant."""
+    if (box := as_box(polyhedron)) is not None:
+        return box.needed
     kept, doubtful = np.ones((2, len(polyhedron)), dtype=bool)
     if len(polyhedron) >= _MIN_ROWS_TO_SCREEN and (convex := Convex.of(polyhedron)):
         rounded = Rounded(convex)

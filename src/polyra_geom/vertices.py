@@ -1,15 +1,17 @@
-"""The corners of a polyhedron, by Qhull."""
+"""The corners of a polyhedron."""
 
 import math
 
 import numpy as np
 
 from polyra_geom.arrays import Floats
-from polyra_geom.errors import BudgetError, SolverError
+from polyra_geom.double_description import corners_of
+from polyra_geom.errors import SolverError
 from polyra_geom.parallel import blocks
 from polyra_geom.rounding import Rounded
 
-MAX_CORNERS = 3_000_000
+_ALWAYS_QHULL = 7
+_QHULL_CORNERS = 1_000_000
 _ON_PLANE = 1e-9
 
 
@@ -31,11 +33,8 @@ def rounded_vertices(rounded: Rounded) -> Floats:
     if d == 1:
         steepest = np.array([A.min(initial=0), A.max(initial=0)])
         return np.asarray(1 / steepest[steepest != 0, None])
-    if d > 7 and most_corners(len(A), d) > MAX_CORNERS:
-        raise BudgetError(
-            f"{len(A)} halfspaces in {d} dimensions may have more than {MAX_CORNERS:,} vertices, "
-            f"which is the budget; reduce(), slice() or project() first"
-        )
+    if d > _ALWAYS_QHULL and most_corners(len(A), d) > _QHULL_CORNERS:
+        return corners_of(A)
     from scipy.spatial import ConvexHull, QhullError
 
     # Each corner is a facet of the polar. Facets through the origin are corners at infinity.

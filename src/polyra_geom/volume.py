@@ -19,8 +19,12 @@ _DRAWS = 2048
 def is_exact(rounded: Rounded) -> bool:
     """Whether `volume` is exact: for a simplex, and where a triangulation stays small."""
     rows, d = rounded.A.shape
-    corners = most_corners(rows, d)
-    return d <= 4 or rows == d + 1 or corners * math.factorial(d) <= _EXACT_SIMPLICES
+    if d <= 4 or rows == d + 1 or most_corners(rows, d) * math.factorial(d) <= _EXACT_SIMPLICES:
+        return True
+    if d > 10 or most_corners(rows, d) > (10**8 if d < 8 else 10**4):
+        return False
+    corners = len(rounded_vertices(rounded))
+    return min(most_corners(corners, d), corners * math.factorial(d)) <= _EXACT_SIMPLICES
 
 
 def volume(rounded: Rounded, rng: np.random.Generator) -> Estimate:

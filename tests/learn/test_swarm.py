@@ -165,6 +165,9 @@ def test_frames_are_read_by_name(frame, rng):
     swarm = fit_swarm(frame({"a": a, "b": b}))
     assert swarm.variables == ("a", "b")
     assert swarm.contains(frame({"b": b, "a": a})).all()
+    swapped = fit_swarm(frame({"b": b, "a": a}))
+    assert np.array_equal(swapped.directions[:, ::-1], swarm.directions)
+    assert swapped.abstract().equivalent(swarm.abstract())
 
 
 @pytest.mark.parametrize(

@@ -63,6 +63,18 @@ def test_vertices_of_degenerate_unbounded_and_flat_sets():
     assert len(box([0] * 8, [1] * 8).vertices()) == 256
 
 
+def test_vertices_of_famous_degenerate_polytopes():
+    assert len(polytope(list(product([-1, 1], repeat=9)), np.ones(512)).vertices()) == 18
+    cells = np.reshape(variables([f"v{k}" for k in range(25)]), (5, 5))
+    birkhoff = And(
+        *(v >= 0 for v in cells.flat), *(equal(sum(line), 1) for line in (*cells, *cells.T))
+    )
+    corners = birkhoff.vertices()
+    assert len(corners) == math.factorial(5)
+    assert set(corners.round(12).flat) == {0, 1}
+    assert birkhoff.sample(2000, 0).mean(axis=0) == pytest.approx(np.full(25, 0.2), abs=0.02)
+
+
 def test_vertices_of_a_union_are_its_true_corners():
     ell = box([0, 0], [1, 3]) | box([0, 0], [3, 1])
     assert ell.vertices().tolist() == [[0, 0], [0, 3], [1, 1], [1, 3], [3, 0], [3, 1]]

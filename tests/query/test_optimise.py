@@ -61,7 +61,7 @@ def test_a_time_limit_reports_a_valid_bound(rng):
     rows = rng.normal(size=(500, 10))
     found = fit_swarm(rows).minimize(np.ones(10), time_limit=0)
     assert found.status == "time_limit"
-    assert found.bound <= min(found.value, rows.sum(axis=1).min())
+    assert found.bound <= found.value <= rows.sum(axis=1).min() + 1e-9
 
 
 def test_a_swarm_is_optimised_globally(ring_swarm):
@@ -75,7 +75,7 @@ def test_a_swarm_is_optimised_globally(ring_swarm):
     assert ring_swarm.contains(moved)
     assert np.linalg.norm(moved - 0.5) <= np.linalg.norm(inside - 0.5, axis=1).min()
     point, radius = ring_swarm.center()
-    assert 0.02 < radius < 0.1
+    assert 0.05 < radius < 0.09
     assert ring_swarm.contains(points[np.linalg.norm(points - point, axis=1) < radius]).all()
 
 
@@ -115,7 +115,10 @@ def test_center():
     assert (point.tolist(), radius) == ([-5, -2], 1)
     assert np.allclose(box([0, 0], [10, 2]).center().point, [5, 1])
     assert np.allclose(((x >= 0) & (y >= 0) & (3 * x + 4 * y <= 12)).center().point, [1, 1])
-    assert (box([0, 0], [1, 1]) | box([2, 2], [6, 6])).center().radius == 2
+    assert (box([0, 0], [1, 1]) | box([2, 2], [6, 6])).center().radius == pytest.approx(2)
+    assert (box([0, 0], [1, 2]) | box([1, 0], [2, 2])).center().radius == pytest.approx(1)
+    ell = box([0, 0], [1, 3]) | box([0, 0], [3, 1])
+    assert ell.center().radius == pytest.approx(2 - 2**0.5)
     assert (equal(y, 0) & (x >= 0) & (x <= 1)).center().radius == 0
     with pytest.raises(UnboundedError):
         (x >= 0).center()

@@ -27,9 +27,10 @@ def split_at_gaps(points: Floats, cloud: Cloud) -> list[Ints]:
     """Groups of the points, split for as long as a clear gap runs through one."""
     waiting = deque([np.arange(points.shape[1])])
     done: list[Ints] = []
+    most = max(8, MAX_PIECES // 2 // (1 + len(points) // 6))  # wide pieces are long to read
     while waiting:
         rows = waiting.popleft()
-        room = len(waiting) + len(done) < MAX_PIECES // 2
+        room = len(waiting) + len(done) + 1 < most
         side = widest_gap(points[:, rows], cloud.cell, cloud.rng) if room else None
         if side is None:
             done.append(rows)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,8 +22,10 @@ class Cloud:
         cell: Half of the usual step between a variable's neighbouring values.
     """
 
-    def __init__(self, rows: Floats, max_growth: float, rng: np.random.Generator) -> None:
-        self.max_growth, self.rng = max_growth, rng
+    def __init__(
+        self, rows: Floats, max_growth: float, rng: np.random.Generator, advance: Callable[[], None]
+    ) -> None:
+        self.max_growth, self.rng, self._advance = max_growth, rng, advance
         low, high = rows.min(axis=0), rows.max(axis=0)
         self.varying = np.flatnonzero(high > low)
         self.dimension: int = len(self.varying)
@@ -72,6 +74,7 @@ class Cloud:
     def enclose(self, rows: Ints, normals: Floats | None = None, *, add: bool = True) -> Piece:
         """The best piece found around some rows, starting from given normals or from scratch."""
         encloser = self.encloser(rows)
+        self._advance()
         guess = encloser.first_guess()
         normals = guess if normals is None else np.concatenate([normals, guess])
         return Piece(rows, encloser.best(normals, add=add))

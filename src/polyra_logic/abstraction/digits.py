@@ -7,7 +7,7 @@ from decimal import ROUND_CEILING, Context, Decimal
 import numpy as np
 
 from polyra_geom import Polyhedron
-from polyra_geom.arrays import Bools, Floats, Ints, largest_magnitude, ordered_dot, rounding_error
+from polyra_geom.arrays import Bools, Floats, largest_magnitude, ordered_dot, rounding_error
 from polyra_geom.enclosure import Enclosure
 from polyra_logic.abstraction.cloud import Cloud, Piece
 
@@ -22,9 +22,9 @@ def allowed_growth(n_rows: int, max_growth: float) -> float:
 
 
 def with_short_numbers(
-    cloud: Cloud, piece: Piece, others: Sequence[Piece], rows: Floats, order: Ints
+    cloud: Cloud, piece: Piece, others: Sequence[Piece], rows: Floats
 ) -> Polyhedron:
-    """The piece in the user's units, holding `rows` when terms are added in `order`."""
+    """The piece in the user's units, holding `rows`."""
     encloser = cloud.encloser(piece.rows)
     shape, growth = (
         encloser.around(piece.shape.A),
@@ -48,13 +48,13 @@ def with_short_numbers(
     fixed = np.delete(np.eye(rows.shape[1]), cloud.varying, axis=0)
     in_units = np.array([room, overlap]) * np.linalg.norm(normals * cloud.scale, axis=1)
     room, overlap = np.pad(in_units, ((0, 0), (0, 2 * len(fixed))))
-    return _around(np.vstack([A, fixed, -fixed]), rows, order, room, overlap)
+    return _around(np.vstack([A, fixed, -fixed]), rows, room, overlap)
 
 
-def upright_box(rows: Floats, order: Ints, max_growth: float) -> Polyhedron:
+def upright_box(rows: Floats, max_growth: float) -> Polyhedron:
     """The box around some rows."""
     axes, room = np.eye(rows.shape[1]), allowed_growth(len(rows), max_growth) * np.ptp(rows, axis=0)
-    return _around(np.vstack([axes, -axes]), rows, order, np.tile(room, 2))
+    return _around(np.vstack([axes, -axes]), rows, np.tile(room, 2))
 
 
 def round_up(value: float, room: float) -> float:
@@ -103,11 +103,9 @@ def _faces_neighbour(
     return np.asarray(np.bincount(cast.facet, cast.weights * (covered - 0.5), len(shape.b)) > 0)
 
 
-def _around(
-    A: Floats, rows: Floats, order: Ints, room: Floats, margin: Floats | float = 0.0
-) -> Polyhedron:
-    ordered = np.asfortranarray(rows[:, order])
-    reach = np.array([ordered_dot(a[a != 0], ordered[:, a != 0]).max() for a in A[:, order]])
+def _around(A: Floats, rows: Floats, room: Floats, margin: Floats | float = 0.0) -> Polyhedron:
+    ordered = np.asfortranarray(rows)
+    reach = np.array([ordered_dot(a[a != 0], ordered[:, a != 0]).max() for a in A])
     # The padding holds the rows in any arithmetic. Some sums come out the same in all.
     magnitude, used = largest_magnitude(rows), A != 0
     whole = ((np.round(A) == A) & (rows == np.round(rows)).all(axis=0) | ~used).all(axis=1)
@@ -116,8 +114,4 @@ def _around(
     )
     reach += np.where(exact, 0, rounding_error(A, magnitude)) + margin
     b = [round_up(float(value), float(free)) for value, free in zip(reach, room, strict=True)]
-    # Single variables come first, and the two ends of a chain stand together.
-    first = used.argmax(axis=1)
-    leading = A[np.arange(len(A)), first]
-    keys = (leading > 0, *(A / leading[:, None]).T[::-1], first, used.sum(axis=1))
-    return Polyhedron(A, b).take(np.lexsort(keys))
+    return Polyhedron(A, b)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -13,7 +14,7 @@ import numpy as np
 from polyra_geom import BudgetError, EmptyError, Polyhedron, UnboundedError
 from polyra_geom.arrays import Floats, Seed, generator
 from polyra_geom.backends import BackendLike, resolve_backend
-from polyra_geom.parallel import one_blas_thread
+from polyra_geom.parallel import one_blas_thread, progress
 from polyra_logic.abstraction.prune import Pruner, needed_by
 from polyra_logic.abstraction.strays import without_strays
 from polyra_logic.learn.swarm.fit import fit_swarm
@@ -24,11 +25,11 @@ from polyra_logic.query.pieces import polytopes
 from polyra_logic.query.shape import vertices
 from polyra_logic.rewrite.simplify import simplify
 from polyra_logic.tree.build import union_of
-from polyra_logic.tree.names import Names, positions, widen
-from polyra_logic.tree.nodes import And, Halfspace, Or, join, operands, over_same_names
+from polyra_logic.tree.names import Names, in_summing_order, positions, widen
+from polyra_logic.tree.nodes import And, Halfspace, Not, Or, join, operands, over_same_names
 from polyra_logic.tree.options import check_count, check_share
 from polyra_logic.tree.region import Region
-from polyra_logic.tree.swarm import Swarm, swarms_in
+from polyra_logic.tree.swarm import Swarm, swarms_in, training_rows_in
 from polyra_logic.tree.tables import Table, rows_for
 
 if TYPE_CHECKING:
@@ -63,8 +64,9 @@ def abstract(
 ) -> Region:
     """A short rule for nearly the same set."""
     rows = None if X is None else rows_for(region, X)
-    job = _Job(region.variables, Pruner(resolve_backend(backend)), generator(random_state))
-    with one_blas_thread:
+    pruner, rng = Pruner(resolve_backend(backend)), generator(random_state)
+    with one_blas_thread, progress("Abstracting") as advance:
+        job = _Job(region.variables, pruner, rng, advance)
         pieces = job.pieces(simplify(region), rows, wishes)
     return over_same_names(union_of(pieces, region.variables), region)
 
@@ -76,6 +78,7 @@ class _Job:
     names: Names
     pruner: Pruner
     rng: np.random.Generator
+    advance: Callable[[], None]
 
     def pieces(self, region: Region, rows: Floats | None, wishes: Wishes) -> list[Polyhedron]:
         if not swarms_in(region):
@@ -83,9 +86,18 @@ class _Job:
         if isinstance(region, Or):
             return self._of_union(region, rows, wishes)
         conjuncts = operands(region, And)
+        if rows is None and any(isinstance(part, Not) for part in conjuncts):
+            # What lies outside a swarm has no rows, so the swarm itself is what gets shortened.
+            parts = (self._outside(p.child, wishes) if isinstance(p, Not) else p for p in conjuncts)
+            return self.pieces(simplify(And(*parts)), None, wishes)
         learned = [part for part in conjuncts if swarms_in(part)]
         limits = [part for part in conjuncts if not swarms_in(part)]
         return self._of_learned(functools.reduce(operator.and_, learned), limits, rows, wishes)
+
+    def _outside(self, swarm: Region, wishes: Wishes) -> Region:
+        return Not(
+            union_of(self.pieces(swarm, None, replace(wishes, max_halfspaces=None)), self.names)
+        )
 
     def _of_union(self, region: Or, rows: Floats | None, wishes: Wishes) -> list[Polyhedron]:
         """What was written by hand stays; the learned operands share what is left of the budget."""
@@ -101,11 +113,11 @@ class _Job:
     def _of_learned(
         self, learned: Region, limits: list[Region], rows: Floats | None, wishes: Wishes
     ) -> list[Polyhedron]:
-        names = tuple(name for name in self.names if name in used_names(learned))
+        names = in_summing_order(used_names(learned))
         space = narrowed(learned, names)
         near = [limit for limit in limits if used_names(limit) <= set(names)]
         limited = narrowed(And(learned, *near), names)
-        known = _training_rows(learned, names) if rows is None else self._columns(rows, names)
+        known = training_rows_in(learned, names) if rows is None else self._columns(rows, names)
         known = known[holds(space, known)]
         is_swarm = isinstance(learned, Swarm)
         if not len(known) or (rows is None and not is_swarm):
@@ -113,7 +125,7 @@ class _Job:
                 known = np.concatenate([known, sample(limited, _DRAWN_ROWS, self.rng)])
             except EmptyError:
                 return []
-        guide = learned if isinstance(learned, Swarm) and learned.variables == names else None
+        guide = _reordered(learned, names) if isinstance(learned, Swarm) else None
         if wishes.max_outside:
             known, guide = without_strays(known, wishes.max_outside, self.rng), None
         rule = self._fit(known, names, guide, wishes)
@@ -132,7 +144,7 @@ class _Job:
         exact = None
         with suppress(BudgetError):
             exact = self._exact(region, _MAX_EXACT_PIECES)
-        names = tuple(name for name in self.names if name in used_names(region))
+        names = in_summing_order(used_names(region))
         if rows is not None and names:
             rows = rows[holds(narrowed(region, self.names), rows)]
             rows = without_strays(rows, wishes.max_outside, self.rng) if len(rows) else None
@@ -186,12 +198,12 @@ class _Job:
 
         if guide is None:
             guide = fit_swarm(dict(zip(names, rows.T, strict=True)), random_state=self.rng)
-        return FittedRule(rows, names, guide, wishes.max_growth, self.rng)
+        return FittedRule(rows, guide, wishes.max_growth, self.rng, self.advance)
 
     def _limited(
         self, pieces: list[Polyhedron], names: Names, clauses: list[list[Polyhedron]]
     ) -> list[Polyhedron]:
-        pieces = [Polyhedron(widen(piece.A, names, self.names), piece.b) for piece in pieces]
+        pieces = [_in_reading_order(widen(piece.A, names, self.names), piece.b) for piece in pieces]
         for terms in clauses:
             pieces = self.pruner.conjoin(pieces, terms)
         return self.pruner.puzzle(pieces) if len(clauses) > 1 else pieces
@@ -217,13 +229,17 @@ class _Job:
         return rows[:, positions(names, self.names)]
 
 
-def _training_rows(region: Region, names: Names) -> Floats:
-    found = [
-        swarm.rows[:, positions(names, swarm.variables)]
-        for swarm in swarms_in(region)
-        if swarm.rows is not None and len(swarm.variables) == len(names)
-    ]
-    return np.concatenate([np.empty((0, len(names))), *found])
+def _reordered(swarm: Swarm, names: Names) -> Swarm:
+    directions = widen(swarm.directions, swarm.variables, names)
+    return Swarm(directions, swarm.conditions, swarm.consequents, names=names)
+
+
+def _in_reading_order(A: Floats, b: Floats) -> Polyhedron:
+    """Single variables come first, and the two ends of a chain stand together."""
+    first = (A != 0).argmax(axis=1)
+    leading = A[np.arange(len(A)), first]
+    keys = (leading > 0, *(A / leading[:, None]).T[::-1], first, np.count_nonzero(A, axis=1))
+    return Polyhedron(A, b).take(np.lexsort(keys))
 
 
 def _size(pieces: list[Polyhedron]) -> int:

@@ -1,6 +1,6 @@
 """Polytopes fitted around rows: carved by a swarm's clauses, puzzled together, and rounded."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -16,7 +16,6 @@ from polyra_logic.abstraction.cloud import Cloud, Piece
 from polyra_logic.abstraction.digits import upright_box, with_short_numbers
 from polyra_logic.abstraction.puzzle import Puzzle
 from polyra_logic.query.intervals import intervals
-from polyra_logic.tree.names import Names, summing_order
 from polyra_logic.tree.swarm import Swarm
 
 MAX_SLANTED_COLUMNS = 32
@@ -25,24 +24,28 @@ _WORKING_ROWS = 20_000
 
 
 class FittedRule:
-    """Bounded pieces that hold all of some rows. `guide` shows where the rows leave room."""
+    """Bounded pieces that hold all of some rows. `guide` shows where the rows leave room.
+
+    Columns must be in summing order.
+    """
 
     def __init__(
         self,
         rows: Floats,
-        names: Names,
         guide: Swarm | Sequence[Polyhedron],
         max_growth: float,
         rng: np.random.Generator,
+        advance: Callable[[], None],
     ) -> None:
-        self._rows, self._order, self._guide = rows, summing_order(names), guide
-        self._max_growth, self._rng = max_growth, rng
+        self._rows, self._guide = rows, guide
+        self._max_growth, self._rng, self._advance = max_growth, rng, advance
         self._pieces: list[Piece] = []
         working = self._some(np.arange(len(rows)), _WORKING_ROWS)
         working = np.union1d(working, [rows.argmin(axis=0), rows.argmax(axis=0)])
         self._fit(working)
         if len(working) < len(rows) and self._pieces:  # again, now with the rows that stick out
             outside = np.flatnonzero(self._depths(self._pieces).min(axis=0) > 0)
+            self._guide = [self._in_units(piece) for piece in self._pieces]
             self._fit(np.union1d(working, self._some(outside, _WORKING_ROWS)))
 
     def pieces(self) -> list[Polyhedron]:
@@ -52,7 +55,7 @@ class FittedRule:
     def within(self, budget: int) -> list[Polyhedron] | None:
         """The best rule found with at most so many halfspaces; None if there is none."""
         if not self._pieces:
-            box = upright_box(self._rows, self._order, self._max_growth)
+            box = upright_box(self._rows, self._max_growth)
             return [box] if len(box) <= budget else None
         fixed = 2 * (self._rows.shape[1] - self._cloud.dimension)
         pieces = self._shortener.within(budget, fixed)
@@ -61,19 +64,24 @@ class FittedRule:
     @property
     def fewest_halfspaces(self) -> int:
         """The size of the shortest rule: a simplex, and two ends for each constant column."""
-        width, varying = len(self._order), self._cloud.dimension
+        width, varying = self._rows.shape[1], self._cloud.dimension
         return 2 * width - varying + 1 if self._pieces else 2 * width
 
     @cached_property
     def _shortener(self) -> Shortener:
         return Shortener(self._cloud, self._pieces)
 
+    def _in_units(self, piece: Piece) -> Polyhedron:
+        cloud, A = self._cloud, np.zeros((len(piece.shape.b), self._rows.shape[1]))
+        A[:, cloud.varying] = piece.shape.A / cloud.scale
+        return Polyhedron(A, piece.shape.b + A[:, cloud.varying] @ cloud.middle)
+
     def _some(self, rows: Ints, most: int) -> Ints:
         return rows if len(rows) <= most else self._rng.choice(rows, most, replace=False)
 
     def _fit(self, working: Ints) -> None:
         rows = self._rows[working]
-        self._cloud = cloud = Cloud(rows, self._max_growth, self._rng)
+        self._cloud = cloud = Cloud(rows, self._max_growth, self._rng, self._advance)
         if not 0 < cloud.dimension <= MAX_SLANTED_COLUMNS:
             return
         if not isinstance(self._guide, Swarm):
@@ -109,10 +117,10 @@ class FittedRule:
             if not len(rows):
                 continue
             others = [other for other in pieces if other is not piece]
-            short = with_short_numbers(cloud, whole, others, rows, self._order)
+            short = with_short_numbers(cloud, whole, others, rows)
             convex = Convex.of(short)
             if convex is None or not convex.is_bounded:  # rays can miss a thin way out
-                short = upright_box(rows, self._order, self._max_growth).intersect(short)
+                short = upright_box(rows, self._max_growth).intersect(short)
             rounded.append((np.median(rows, axis=0).tolist(), short))
         return [piece for _, piece in sorted(rounded, key=lambda pair: pair[0])]
 
@@ -120,7 +128,7 @@ class FittedRule:
         groups = [np.arange(len(self._rows))]
         if self._cloud.dimension:
             groups = split_at_gaps(self._cloud.standardise(self._rows), self._cloud)
-        return [upright_box(self._rows[rows], self._order, self._max_growth) for rows in groups]
+        return [upright_box(self._rows[rows], self._max_growth) for rows in groups]
 
 
 def _depth(piece: Polyhedron, rows: Floats) -> Floats:

@@ -4,7 +4,7 @@ from typing import Any
 
 from polyra_logic.export.notation import printable, shortest, terms_of
 from polyra_logic.tree.linear import Linear, as_linear, compare, variables
-from polyra_logic.tree.names import NamesLike, as_names, listed
+from polyra_logic.tree.names import NamesLike, as_names, in_summing_order, listed
 from polyra_logic.tree.nodes import FALSE, TRUE, And, Halfspace, Not, Or, fold_tree
 from polyra_logic.tree.region import Region
 from polyra_logic.tree.traversal import fold
@@ -52,7 +52,7 @@ def from_sympy(expression: Any, names: NamesLike | None = None) -> Region:
             f"expected a sympy relation or Boolean expression, not a {type(expression).__name__}; "
             f"parse() reads text"
         )
-    found = sorted({symbol.name for symbol in expression.free_symbols}, key=lambda n: (len(n), n))
+    found = in_summing_order({symbol.name for symbol in expression.free_symbols})
     declared = as_names(found if names is None else names)
     if missing := [name for name in found if name not in declared]:
         raise ValueError(f"names lacks {listed(missing)}")

@@ -16,7 +16,7 @@ from polyra_geom import Polyhedron
 from polyra_geom.arrays import Bools, Floats, Ints, satisfied
 from polyra_geom.scaling import balance
 from polyra_logic.query.circuit import Circuit
-from polyra_logic.query.swarms import members_that_may_cut, unconditional_members, worst_members
+from polyra_logic.query.swarms import possible_cuts, unconditional_members, worst_members
 from polyra_logic.tree.names import positions, widen
 from polyra_logic.tree.nodes import And
 from polyra_logic.tree.region import Region
@@ -112,10 +112,17 @@ class Brancher(Circuit):
         )
         return condition, consequent
 
-    def members_that_may_cut(self, swarm: Swarm, rows: Polyhedron) -> Ints:
-        """All but the members that surely exclude nothing of `rows`."""
-        directions = widen(swarm.directions, swarm.variables, self.names)
-        return members_that_may_cut(swarm, directions, rows)
+    def possible_cuts(self, swarm: Swarm, rows: Polyhedron) -> dict[int, Iterator[Polyhedron]]:
+        """By member, the convex parts of what it excludes, less those that surely miss `rows`."""
+        possible = possible_cuts(swarm, widen(swarm.directions, swarm.variables, self.names), rows)
+
+        def parts(member: int) -> Iterator[Polyhedron]:
+            condition, consequent = self.member(swarm, member)
+            ends = np.column_stack([end[member] for end in swarm.consequents[1:]])
+            for row in np.flatnonzero(possible[member][np.isfinite(ends)]).tolist():
+                yield condition.intersect(consequent.beyond(row))
+
+        return {m: parts(m) for m in np.flatnonzero(possible.any(axis=(1, 2))).tolist()}
 
     def depths(self, branch: Branch, points: Floats, unit: Floats | None = None) -> Floats:
         """By node and point: positive where the node is false, and more so the farther off."""
@@ -156,10 +163,8 @@ class Brancher(Circuit):
             for row in range(len(condition)):
                 yield self.assume(branch, (), condition.take(slice(row)), condition.beyond(row))
         elif node in self.swarms:
-            swarm = self.swarms[node][0]
-            for member in self.members_that_may_cut(swarm, branch.rows):
-                for excluded in self.excluded_by(swarm, member):
-                    yield self.assume(branch, (), excluded)
+            for parts in self.possible_cuts(self.swarms[node][0], branch.rows).values():
+                yield from (self.assume(branch, (), excluded) for excluded in parts)
         else:
             options = np.array(self.operands(literal))
             if broken.depths is not None:
@@ -170,11 +175,6 @@ class Brancher(Circuit):
                 is_plane = max(option, ~option) < len(self.halfspaces)
                 if overlap == "never" or (overlap == "little" and is_plane):
                     refused.append(~option)
-
-    def excluded_by(self, swarm: Swarm, member: int) -> Iterator[Polyhedron]:
-        """The convex parts of what one member excludes."""
-        condition, consequent = self.member(swarm, member)
-        return (condition.intersect(consequent.beyond(row)) for row in range(len(consequent)))
 
     def without(self, branch: Branch, clause: Violation) -> Branch:
         """The branch with a clause, or one member of it, taken as met."""

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from polyra_geom.arrays import Ints
 from polyra_logic.rewrite.simplify import simplify
 from polyra_logic.tree.build import polyhedron_of
-from polyra_logic.tree.names import summing_order
+from polyra_logic.tree.names import in_summing_order, summing_order
 from polyra_logic.tree.nodes import FALSE, And, Halfspace, Junction, Not, Or
 from polyra_logic.tree.region import Region
 from polyra_logic.tree.swarm import Swarm
@@ -45,7 +45,7 @@ class Circuit:
 
     def __init__(self, region: Region) -> None:
         self.order = summing_order(region.variables)
-        self.names = tuple(region.variables[column] for column in self.order)
+        self.names = in_summing_order(region.variables)
         top = simplify(region)
         if not top.variables:
             top = Halfspace([], -1 if top is FALSE else 1)

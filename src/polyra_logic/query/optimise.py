@@ -25,6 +25,7 @@ from polyra_logic.tree.names import listed, positions
 from polyra_logic.tree.nodes import And
 from polyra_logic.tree.options import check_share
 from polyra_logic.tree.region import MAX_STEPS, Region
+from polyra_logic.tree.swarm import training_rows_in
 from polyra_logic.tree.tables import Table, rows_for
 
 _STEPS_BETWEEN_DIVES = 200
@@ -45,13 +46,11 @@ class Progress(NamedTuple):
     bound: float
 
 
-def descend(
-    brancher: Brancher, relax: Callable[[Convex], Candidate], start: Branch | None = None
-) -> Iterator[Progress]:
+def descend(brancher: Brancher, relax: Callable[[Convex], Candidate]) -> Iterator[Progress]:
     """Progress after each convex case; the last is the optimum. Points are in summing order."""
     queue: list[tuple[float, int, int, Branch, Candidate]] = []
     ticket, best = count(), None
-    branches: Iterator[Branch] = iter([start or brancher.start()])
+    branches: Iterator[Branch] = iter([brancher.start()])
     bound, diving = -math.inf, True
     for step in count(1):
         children = []
@@ -132,8 +131,7 @@ def _minimise(region: Region, cost: Floats, deadline: float) -> Optimum:
     best, bound, late = None, -math.inf, False
     for best, bound in descend(brancher, linear(brancher, cost)):
         if late and bound < (math.inf if best is None else best.value):
-            point = None if best is None else brancher.in_region_order(best.point)
-            return Optimum(math.inf if best is None else best.value, point, "time_limit", bound)
+            return _best_known(region, cost, best, bound)
         late = time.monotonic() > deadline
     if best is None:
         return Optimum(math.inf, None, "infeasible", math.inf)
@@ -146,6 +144,18 @@ def _minimise(region: Region, cost: Floats, deadline: float) -> Optimum:
         witness = Search(region).is_empty(level).witness
         status, point = ("unattained", point) if witness is None else ("optimal", witness)
     return Optimum(value, brancher.in_region_order(point), status, value)
+
+
+def _best_known(region: Region, cost: Floats, best: Candidate | None, bound: float) -> Optimum:
+    """At a time limit: the best point of the search, or of a swarm's training rows."""
+    brancher = remembered(region, Brancher)
+    rows = training_rows_in(region, region.variables)
+    points = rows[holds(region, rows)][:, brancher.order]
+    points = points if best is None else np.vstack([points, best.point])
+    if not len(points):
+        return Optimum(math.inf, None, "time_limit", bound)
+    point = points[np.argmin(points @ cost)]
+    return Optimum(float(point @ cost), brancher.in_region_order(point), "time_limit", bound)
 
 
 def _read_objective(region: Region, objective: object) -> tuple[Region, Floats, float]:

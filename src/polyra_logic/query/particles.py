@@ -24,7 +24,7 @@ from polyra_logic.tree.region import Region
 _TRIAL = 1 << 13
 _MAX_BATCH = 1 << 18
 _MIN_ACCEPTANCE = 0.004
-_REPLICAS = 12
+_REPLICAS = 16
 _KEPT_SHARE = 0.3
 _MAX_LEVELS = 400
 _CELLS_PER_BLOCK = 1 << 22
@@ -48,10 +48,10 @@ class Particles:
         found = [np.empty((0, d))]
         squeeze = self._acceptance < _MIN_ACCEPTANCE
         if squeeze:
-            population = self._squeezed(1, min(max(n, 4096), 16384))[0]
+            population = self._squeezed(1, 2 * max(512, 8192 // d**2, min(n // 32, 4096)))[0]
         while (missing := n - sum(map(len, found))) > 0:
             if squeeze:
-                self._stir(population, np.zeros(population.shape[:2]), np.zeros(1), 12 + 8 * d)
+                self._stir(population, np.zeros(population.shape[:2]), np.zeros(1), 12 + 5 * d)
                 found.append(self._rng.permutation(population[0])[:missing])
             else:
                 batch = self._sampler.draw(
@@ -65,7 +65,9 @@ class Particles:
         """The volume within the envelope's own dimension."""
         whole = volume(Rounded(self.rounded.convex), self._rng)
         if self._acceptance < _MIN_ACCEPTANCE:
-            share = mean_of(self._squeezed(_REPLICAS, 1024)[1])
+            share = mean_of(
+                self._squeezed(_REPLICAS, 2 * max(128, 2048 // self.rounded.dimension**2))[1]
+            )
         else:
             hits = int(self._inside(self._sampler.draw(_MAX_BATCH)).sum())
             # One hit and one miss are added, so that a miss too rare to be seen has an error too.
@@ -108,7 +110,7 @@ class Particles:
                     )
                 if not level.any():
                     return population, share
-                self._stir(population, depth, level, 6 + 3 * d)
+                self._stir(population, depth, level, 6 + 2 * d)
                 previous = level
                 advance()
         raise SolverError(

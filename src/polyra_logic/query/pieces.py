@@ -122,9 +122,9 @@ def _clause_that_cuts(search: Search, branch: Branch) -> tuple[Branch, Violation
             if not search.is_empty(brancher.assume(bare, [~literal])):
                 return branch, Violation(literal)
         else:
-            for member in brancher.members_that_may_cut(swarm, branch.rows).tolist():
+            for member, excluded in brancher.possible_cuts(swarm, branch.rows).items():
                 if not branch.settled[literal][member]:
-                    parts = map(branch.rows.intersect, brancher.excluded_by(swarm, member))
+                    parts = map(branch.rows.intersect, excluded)
                     if not all(map(search.is_convex_empty, parts)):
                         return branch, Violation(literal, member)
                     branch = brancher.without(branch, Violation(literal, member))

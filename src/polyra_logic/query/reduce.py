@@ -48,7 +48,9 @@ def reduce(region: Region, backend: BackendLike, max_steps: int) -> Region:
             return brancher.nodes[place.node]
         swarm, negated = brancher.swarms[place.node]
         rows = brancher.start(place.context).rows
-        smaller = with_members(swarm, brancher.members_that_may_cut(swarm, rows), swarm.rows)
+        smaller = with_members(
+            swarm, np.fromiter(brancher.possible_cuts(swarm, rows), np.intp), swarm.rows
+        )
         return Not(smaller) if negated else smaller
 
     reduced = fold(_Place(brancher.root, ()), needed_children, rebuild, key=lambda place: place)

@@ -59,11 +59,14 @@ def unconditional_members(swarm: Swarm) -> Ints:
     return np.flatnonzero((np.isinf(lower) & np.isinf(upper)).all(axis=1))
 
 
-def members_that_may_cut(swarm: Swarm, directions: Floats, polyhedron: Polyhedron) -> Ints:
-    """All but members that surely exclude nothing of a polyhedron, over which `directions` run."""
+def possible_cuts(swarm: Swarm, directions: Floats, polyhedron: Polyhedron) -> Bools:
+    """By member, consequent and side (low, high): false if surely no point is excluded there.
+
+    `directions` is the swarm's table over the polyhedron's variables.
+    """
     convex = Convex.of(polyhedron)
     if convex is None:
-        return np.empty(0, dtype=np.intp)
+        return np.zeros((*swarm.consequents.lower.shape, 2), dtype=bool)
     if polyhedron.dimension <= _MAX_CORNER_COLUMNS and convex.is_bounded:
         rounded = Rounded(convex)
         corners = rounded.lift(rounded_vertices(rounded))
@@ -78,8 +81,8 @@ def members_that_may_cut(swarm: Swarm, directions: Floats, polyhedron: Polyhedro
     least, most = least - error, most + error
     (asked, if_low, if_high), (told, then_low, then_high) = swarm.conditions, swarm.consequents
     may_meet = ((most[asked] >= if_low) & (least[asked] <= if_high)).all(axis=1)
-    may_break = ((least[told] < then_low) | (most[told] > then_high)).any(axis=1)
-    return np.flatnonzero(may_meet & may_break)
+    may_break = np.stack([least[told] < then_low, most[told] > then_high], axis=2)
+    return np.asarray(may_meet[:, None, None] & may_break)
 
 
 def with_members(swarm: Swarm, members: Ints | slice, rows: Floats | None = None) -> Swarm:

@@ -79,7 +79,12 @@ def summing_order(names: Names) -> Ints:
 
     It depends on the names alone, so no reordering of columns moves a boundary by a rounding.
     """
-    return positions(tuple(sorted(names, key=lambda name: (len(name), name))), names)
+    return positions(in_summing_order(names), names)
+
+
+def in_summing_order(names: Iterable[str]) -> Names:
+    """The names sorted, with `x9` before `x10`."""
+    return tuple(sorted(names, key=lambda name: (len(name), name)))
 
 
 def listed(names: Sequence[str], most: int = 8) -> str:

@@ -158,11 +158,11 @@ class Region(ABC):
 
         return vertices(self, max_terms)
 
-    def center(self, *, max_steps: int = MAX_STEPS) -> Ball:
-        """The `point` and `radius` of the largest ball within one convex piece (Chebyshev)."""
-        from polyra_logic.query.extent import center
+    def center(self) -> Ball:
+        """The `point` and `radius` of the largest ball inside; if not convex, the largest found."""
+        from polyra_logic.query.centre import center
 
-        return center(self, max_steps)
+        return center(self)
 
     def components(self, *, max_terms: int = MAX_TERMS) -> list[Region]:
         """The connected parts."""

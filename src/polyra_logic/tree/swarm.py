@@ -145,6 +145,16 @@ def swarms_in(region: Region) -> list[Swarm]:
     return [leaf for leaf in leaves(region) if isinstance(leaf, Swarm)]
 
 
+def training_rows_in(region: Region, names: Names) -> Floats:
+    """The training rows of the swarms in a tree that have all of its variables, `names`."""
+    found = [
+        swarm.rows[:, positions(names, swarm.variables)]
+        for swarm in swarms_in(region)
+        if swarm.rows is not None and len(swarm.variables) == len(names)
+    ]
+    return np.concatenate([np.empty((0, len(names))), *found])
+
+
 def _checked(slabs: Slabs, what: str, table_size: int) -> Slabs:
     direction, lower, upper = np.asarray(slabs[0]), frozen(slabs[1]), frozen(slabs[2])
     if direction.ndim != 2 or not direction.shape == lower.shape == upper.shape:

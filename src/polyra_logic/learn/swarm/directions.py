@@ -6,7 +6,7 @@ import numpy as np
 
 from polyra_geom.arrays import Floats, Ints
 from polyra_geom.parallel import blocks
-from polyra_logic.tree.names import Names
+from polyra_logic.tree.names import Names, in_summing_order, summing_order
 
 BLOCK = 32
 """Members come in groups that use only this many directions, which a scan projects on once."""
@@ -17,11 +17,14 @@ _CONSTANT_SCALE = 1e-9  # of its value: a column that never varied may hardly va
 _FLAT_VARIANCE = 1e-8
 _COVARIANCE_ROWS = 1 << 15
 _ROWS_PER_COLUMN_TO_WHITEN = 40
+_MAX_SLANTED_BOX = 64
 _SCALES = 1e-140, 1e140
 
 
 class Columns:
     """The rows centred and transposed, with what it takes to forget their units.
+
+    Variables come in summing order, so the order of a table's columns makes no difference.
 
     Attributes:
         centred: One column for each row of the data.
@@ -32,10 +35,10 @@ class Columns:
     """
 
     def __init__(self, rows: Floats, names: Names) -> None:
-        self.centred = np.array(rows.T, order="C")
+        self.centred = np.ascontiguousarray(rows.T[summing_order(names)])
         low, high = self.centred.min(axis=1), self.centred.max(axis=1)
         self.magnitude = np.maximum(-low, high)
-        for name, size in zip(names, self.magnitude, strict=True):
+        for name, size in zip(in_summing_order(names), self.magnitude, strict=True):
             if size and not _SCALES[0] < size < _SCALES[1]:
                 raise ValueError(f"column {name!r} has values of size {size:g}; rescale it")
         self.middle = (
@@ -51,6 +54,14 @@ class Columns:
         constant = _CONSTANT_SCALE * np.where(self.magnitude > 0, self.magnitude, 1)
         self.scale = np.where(high > low, deviation, constant)
         self.whitening = self._decorrelation() / self.scale
+
+    def box_directions(self) -> Floats:
+        """The axes and, if columns are correlated, also the axes after whitening."""
+        upright = np.diag(1 / self.scale)
+        slanted = (
+            len(upright) <= _MAX_SLANTED_BOX and np.linalg.cond(self.whitening * self.scale) > 2
+        )
+        return np.vstack([upright, self.whitening]) if slanted else upright
 
     def _decorrelation(self) -> Floats:
         width, count = self.centred.shape

@@ -9,6 +9,7 @@ from polyra_geom.parallel import one_blas_thread
 from polyra_logic.learn.swarm.calibration import default_coverage, widening
 from polyra_logic.learn.swarm.directions import Columns
 from polyra_logic.learn.swarm.settings import Settings
+from polyra_logic.tree.names import summing_order
 from polyra_logic.tree.swarm import Slabs, Swarm
 from polyra_logic.tree.tables import Table, training_rows
 
@@ -54,8 +55,11 @@ def fit_swarm(
     )  # fmt: skip
     settings.check(len(rows))
     with one_blas_thread:
-        arrays = _fit(Columns(rows, names), settings, generator(random_state))
-    return Swarm(*arrays, names=names, rows=rows)
+        directions, conditions, consequents = _fit(
+            Columns(rows, names), settings, generator(random_state)
+        )
+    directions = directions[:, np.argsort(summing_order(names))]
+    return Swarm(directions, conditions, consequents, names=names, rows=rows)
 
 
 def _fit(

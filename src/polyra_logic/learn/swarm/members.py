@@ -47,7 +47,8 @@ class Members:
 
     def __init__(self, columns: Columns, settings: Settings, rng: np.random.Generator) -> None:
         width, n_rows = columns.centred.shape
-        boxing = -(-width // settings.n_consequents)
+        axes = columns.box_directions()
+        boxing = -(-len(axes) // settings.n_consequents)
         boxing *= boxing * _MEMBERS_PER_BOXING_MEMBER <= settings.n_members
         count = settings.n_members - boxing
         self._points, self._settings = columns.centred, settings
@@ -66,7 +67,7 @@ class Members:
         self.need = np.zeros(n_rows)
         self._need_lock = threading.Lock()
         self.error = 3 * rounding_error(self.directions, columns.magnitude)
-        along_axes = _axis_extremes(self._points)
+        along_axes = _extremes_along(axes, self._points)
         self._tree = None
         size = MEMBERS_PER_BLOCK
         if tree_pays(n_rows, width):
@@ -79,14 +80,13 @@ class Members:
             size = min(max(1, _ROWS_PER_TRIMMING_TASK // n_rows), MEMBERS_PER_BLOCK)
             run(self._trim, blocks(count, size), "Trimming slabs", settings.n_jobs)
         if boxing:
-            self._add_box(columns, along_axes, boxing)
+            self._add_box(axes, columns.magnitude, along_axes, boxing)
 
-    def _add_box(self, columns: Columns, along_axes: Extremes, count: int) -> None:
+    def _add_box(self, axes: Floats, magnitude: Floats, along_axes: Extremes, count: int) -> None:
         """Members with no condition and a slab along each axis, so that the swarm is bounded."""
-        axes = np.diag(1 / columns.scale)
-        error = 3 * rounding_error(axes, columns.magnitude)
+        error = 3 * rounding_error(axes, magnitude)
         chosen = np.resize(np.arange(len(axes)), (count, self.probes.shape[1]))
-        first, second = (part[chosen] / columns.scale[chosen, None] for part in along_axes[:2])
+        first, second = along_axes.first[chosen], along_axes.second[chosen]
         floors = _least_widths(first.sum(axis=-1), error[chosen])
         found = Extremes(first, second, along_axes.row[chosen])
         self._raise_needs(found, floors)
@@ -175,15 +175,18 @@ def _least_widths(spread: Floats, error: Floats) -> Floats:
     return np.asarray(np.maximum(LEAST_WIDTH * spread, error + np.finfo(float).tiny))
 
 
-def _axis_extremes(points: Floats) -> Extremes:
-    rows = np.column_stack([points.argmin(axis=1), points.argmax(axis=1)])
-    first, second = np.empty((2, *rows.shape))
-    for axis, (values, (low, high)) in enumerate(zip(points, rows, strict=True)):
-        first[axis] = -values[low], values[high]
-        second[axis, 0] = -min(
-            part.min(initial=np.inf) for part in (values[:low], values[low + 1 :])
-        )
-        second[axis, 1] = max(
-            part.max(initial=-np.inf) for part in (values[:high], values[high + 1 :])
-        )
-    return Extremes(first, second, rows)
+def _extremes_along(directions: Floats, points: Floats) -> Extremes:
+    shape = len(directions), 2
+    found = Extremes(np.empty(shape), np.empty(shape), np.empty(shape, dtype=np.int64))
+    for k, direction in enumerate(directions):
+        used = np.flatnonzero(direction)
+        values = direction[used[0]] * points[used[0]] if len(used) == 1 else direction @ points
+        for side, (sign, extreme) in enumerate(((-1, np.argmin), (1, np.argmax))):
+            row = found.row[k, side] = extreme(values)
+            outermost, values[row] = values[row], -sign * np.inf
+            found.first[k, side], found.second[k, side] = (
+                sign * outermost,
+                sign * values[extreme(values)],
+            )
+            values[row] = outermost
+    return found

@@ -1,0 +1,89 @@
+"""Large balls: inside a polyhedron, and between polyhedra."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from polyra_geom.arrays import Floats
+from polyra_geom.convex import Convex, least_step
+from polyra_geom.errors import EmptyError, UnboundedError
+from polyra_geom.polyhedron import Polyhedron
+from polyra_geom.results import Ball
+from polyra_geom.rounding import Rounded
+
+_ROUNDS = 40
+_PLANES_PER_DIMENSION = 30
+
+
+def largest_ball(polyhedron: Polyhedron, *, middle: bool = True) -> Ball:
+    """The Chebyshev ball. Where it can slide, as in a rectangle, `middle` puts it halfway."""
+    length = np.linalg.norm(polyhedron.A, axis=1)
+    radius = np.eye(polyhedron.dimension + 1)[-1]
+    system = np.vstack([np.column_stack([polyhedron.A, length]), -radius])
+    lifted = Convex.of(Polyhedron(system, np.append(polyhedron.b, 0)))
+    if lifted is None:
+        raise EmptyError("the region is empty, so it has no centre")
+    found = lifted.lowest(-radius)
+    if found is None:
+        raise UnboundedError("the region holds balls of any size, so it has no centre")
+    point, size = found[:-1], max(float(found[-1]), 0.0)
+    centres = Convex.of(Polyhedron(polyhedron.A, polyhedron.b - size * length)) if middle else None
+    if centres is not None and centres.is_bounded and (rounded := Rounded(centres)).dimension:
+        point = centres.landed(rounded.origin[None])[0]
+    return Ball(point, size)
+
+
+class Obstacles:
+    """Polyhedra that a ball must stay out of."""
+
+    def __init__(self, parts: Sequence[Polyhedron], dimension: int) -> None:
+        rows = Polyhedron.everything(dimension).intersect(*parts)
+        length = np.linalg.norm(rows.A, axis=1)
+        self._A = rows.A / np.where(length, length, 1)[:, None]
+        self._b = np.where(
+            length, rows.b / np.where(length, length, 1), np.where(rows.b < 0, -np.inf, np.inf)
+        )
+        self._starts = np.cumsum([0, *map(len, parts)])
+
+    def least_distances(self, point: Floats) -> Floats:
+        """For each obstacle, the distance to its farthest plane, which its own is not below."""
+        return np.maximum.reduceat(self._A @ point - self._b, self._starts[:-1])
+
+    def grown_ball(self, point: Floats) -> Ball:
+        """A ball that is locally the largest, from a point outside every obstacle."""
+        radius, free = self._free_space(point)
+        for _ in range(_ROUNDS):
+            target = largest_ball(free, middle=False).point
+            for share in (1, 1 / 4, 1 / 16):  # a far obstacle may have been left out
+                moved = point + share * (target - point)
+                wider, around = self._free_space(moved)
+                if wider > radius * (1 + 1e-9):
+                    break
+            else:
+                break
+            point, radius, free = moved, wider, around
+        return Ball(point, radius)
+
+    def _free_space(self, point: Floats) -> tuple[float, Polyhedron]:
+        """The distance to the nearest obstacle, and planes that shut out the near ones."""
+        least = self.least_distances(point)
+        normals: list[Floats] = []
+        distances, nearest = [], np.inf
+        for part in np.argsort(least):
+            enough = len(normals) >= _PLANES_PER_DIMENSION * len(point) and least[part] > nearest
+            if enough or least[part] == np.inf:
+                break
+            rows = slice(*self._starts[part : part + 2])
+            A, excess = self._A[rows], np.maximum(self._A[rows] @ point - self._b[rows], -1e300)
+            if least[part] <= 0:
+                normal, distance = -A[excess.argmax()], 0.0
+            elif (found := least_step(A, excess, float(least[part]))) is None:
+                continue
+            else:
+                distance = float(np.linalg.norm(found[0]))
+                normal = found[0] / distance
+            normals.append(normal)
+            distances.append(distance)
+            nearest = min(nearest, distance)
+        A = np.reshape(normals, (-1, len(point)))
+        return float(nearest), Polyhedron(A, A @ point + distances)

@@ -20,6 +20,7 @@ from polyra_geom.tolerance import TOLERANCE, noise
 
 _SPARE_ROUNDS = 20
 _ROUNDS_PER_ROW = 4
+_RANK = 1e-11
 _VISIBLE = 1e-6  # of the zoom; the solver's errors are a thousand times smaller
 
 
@@ -44,55 +45,99 @@ def find_interior(polyhedron: Polyhedron) -> Interior | Conflict:
         return Interior(box.point, box.flat)
     rows, columns = balance(polyhedron.A)
     A, b = rows[:, None] * polyhedron.A * columns, rows * polyhedron.b
-    point = np.zeros(polyhedron.dimension)
-    flat, thin = _equalities(A, b, polyhedron.strict), np.zeros(len(b), dtype=bool)
-    slack, zero = b, noise(A, b, point)
-    zoom, finer, coarsest = max(-b.min(initial=0), _smallest_positive(b)), 0.0, 0.0
+    point, thin = np.zeros(polyhedron.dimension), np.zeros(len(b), dtype=bool)
+    flat = _mirrored(A, b, polyhedron.strict)
+    plane = _Plane(A[flat], b[flat])
+    zoom, finer, coarsest = _smallest_positive(b), 0.0, 0.0
     for _ in range(_ROUNDS_PER_ROW * len(b) + _SPARE_ROUNDS):
-        if not _short(slack, zero, flat).any():
+        point, doubt = plane.project(point)
+        if plane.is_inconsistent(point):
+            return Conflict(np.flatnonzero(flat))
+        slack, zero = b - A @ point, noise(A, b, point) + np.abs(A) @ doubt
+        short = ~flat & (slack <= zero / 2)
+        if not short.any():
             return Interior(point * columns, flat)
-        room = slack + zero * np.where(flat, 1 / 4, np.where(thin, 1, -1))
-        room = np.where(_short(slack, zero, flat), room, np.maximum(room, 0))
-        zoom = float(power_of_two(max(zoom, -room.min())))
+        # Flat and thin rows may only not get worse, so the program always has a solution.
+        room = np.where(flat, 0, np.where(short & ~thin, slack - zero, np.maximum(slack - zero, 0)))
+        drowned = zero[short & ~thin].max(initial=0) / _VISIBLE
+        zoom = float(power_of_two(max(zoom, -room.min(), drowned)))
         coarsest = max(coarsest, zoom)
         if zoom < _VISIBLE * coarsest:  # or the solver may wander off to a corner of the whole set
             room = np.minimum(room, zoom / _VISIBLE)
         step = _deepest(A, room / zoom, flat | thin)
-        if step.status == "infeasible":
-            return Conflict(np.flatnonzero(flat | thin))
-        moved = point + zoom * step.point[:-1]
-        point = np.where(np.abs(moved) > TOLERANCE * np.abs(point), moved, 0.0)
-        # A coordinate that should be 0 carries the rounding of the last step.
-        slack, zero = b - A @ point, noise(A, b, point) + flat * TOLERANCE**2 * zoom
+        if step.status != "optimal":
+            break
+        point = _moved(point, zoom * step.point[:-1])
         if step.weights[-1] < 0.5:  # rows hold the depth down, rather than its cap
             blocking = step.weights[:-1] > highs.ACCURACY * step.weights.max()
-            weights = step.weights[:-1][blocking]
-            gap, no_gap = weights @ slack[blocking], 2 * weights @ zero[blocking]
+            weights, part = step.weights[:-1][blocking], (A[blocking], b[blocking])
+            gap, no_gap = weights @ (part[1] - part[0] @ point), 2 * weights @ noise(*part, point)
             if gap < -no_gap or (gap <= no_gap and polyhedron.strict[blocking].any()):
                 return Conflict(np.flatnonzero(blocking))
             if gap <= no_gap:
                 flat |= blocking
+                plane = _Plane(A[flat], b[flat])
                 continue
             if gap < _VISIBLE * zoom:
                 thin, finer = thin | blocking, max(finer, 2 * gap)
                 continue
-        short = _short(slack, zero, flat)
-        drowned = zero[short & ~thin & ~flat].max(initial=0) / _VISIBLE
-        zoom, finer = max(finer, -slack[short].min(initial=0), drowned) or zoom, 0.0
-        thin[:] = False
+        zoom, finer, thin = finer or zoom, 0.0, np.zeros_like(thin)
     raise SolverError("could not decide whether a polyhedron is empty; rescale the variables")
 
 
-def _equalities(A: Floats, b: Floats, strict: Bools) -> Bools:
+class _Plane:
+    """The points that meet some rows with equality."""
+
+    def __init__(self, A: Floats, b: Floats) -> None:
+        self._A, self._b = A, b
+        if not len(b):
+            return
+        # A row and its mirror image say the same, and would blur the real dependencies.
+        system = np.column_stack([A, b])
+        leading = system[np.arange(len(b)), (system != 0).argmax(axis=1)]
+        system = np.unique(system * np.where(leading < 0, -1, 1)[:, None] + 0.0, axis=0)
+        self._A, self._b = system[:, :-1], system[:, -1]
+        left, singular, right = np.linalg.svd(self._A)
+        rank = np.count_nonzero(singular > _RANK * singular.max(initial=0))
+        self._inverse = _without_dust(
+            right[:rank].T / singular[:rank] @ left[:, :rank].T, TOLERANCE
+        )
+        self._dependencies = _without_dust(left[:, rank:].T, _RANK)
+
+    def project(self, point: Floats) -> tuple[Floats, Floats]:
+        """The nearest point of the plane, and how far each coordinate may still be off."""
+        if not len(self._b):
+            return point, np.zeros(len(point))
+        for _ in range(2):
+            point = _moved(point, self._inverse @ (self._b - self._A @ point))
+        return point, 4 * np.abs(self._inverse) @ np.abs(self._b - self._A @ point)
+
+    def is_inconsistent(self, point: Floats) -> bool:
+        """Whether the rows add up to `0 = gap` for a gap that is not zero."""
+        if not len(self._b):
+            return False
+        no_gap = 4 * np.abs(self._dependencies) @ noise(self._A, self._b, point)
+        # Both sums are the gap, and they round in different ways.
+        gaps = np.abs(self._dependencies @ np.column_stack([self._b, self._b - self._A @ point]))
+        return bool((gaps.min(axis=1) > no_gap).any())
+
+
+def _without_dust(matrix: Floats, share: float) -> Floats:
+    size = np.abs(matrix)
+    return np.where(size > share * size.max(axis=1, initial=0, keepdims=True), matrix, 0)
+
+
+def _moved(point: Floats, step: Floats) -> Floats:
+    """The sum, with 0 where the two cancel but for rounding."""
+    return np.where(np.abs(point + step) > TOLERANCE * np.abs(point), point + step, 0.0)
+
+
+def _mirrored(A: Floats, b: Floats, strict: Bools) -> Bools:
     """The rows that are there with their mirror image. Finding these first saves a round each."""
     system = np.column_stack([A, b]) + 0.0
     closed = {row.tobytes() for row in system[~strict]}
-    return np.logical_and([row.tobytes() in closed for row in 0.0 - system], ~strict).astype(bool)
-
-
-def _short(slack: Floats, zero: Floats, flat: Bools) -> Bools:
-    """The rows that a point does not yet meet as it should."""
-    return np.where(flat, slack < -zero, slack <= zero / 2)
+    mirrored = np.array([row.tobytes() in closed for row in 0.0 - system], dtype=bool)
+    return np.asarray(mirrored & ~strict)
 
 
 def _deepest(A: Floats, slack: Floats, flat: Bools) -> highs.Solution:

@@ -48,6 +48,17 @@ def test_degenerate_systems_in_any_units_agree_with_z3(seed):
     assert verdict or polyhedron.contains(verdict.witness)
 
 
+@pytest.mark.parametrize("seed", range(120))
+def test_sparse_cones_with_many_hidden_equalities_agree_with_z3(seed):
+    rng = np.random.default_rng(seed)
+    d = rng.integers(5, 14)
+    A = rng.integers(-90, 90, (2 * d, d)) * (rng.random((2 * d, d)) < 0.15)
+    A[np.arange(2 * d), rng.integers(d, size=2 * d)] = rng.choice([-10, 10], 2 * d)
+    A, b = np.vstack([A, A.sum(axis=0)]), np.append(np.zeros(2 * d), -1)
+    rounded = Polyhedron(A / 10 * 10.0 ** rng.integers(-3, 4, d), b)
+    assert bool(LPBackend().is_empty(rounded)) == bool(Z3Backend().is_empty(Polyhedron(A, b)))
+
+
 @pytest.mark.parametrize(
     "region",
     [
@@ -69,6 +80,7 @@ def test_strictness_matters():
     assert ((x + y < 0) & (x >= 0) & (y >= 0)).is_empty()
     assert (x <= 1).issubset(x < 1).witness.tolist() == [1]
     assert (x < 1).issubset(x <= 1)
+    assert (equal(x + z, 0) & equal(x + z, 1e-9) & equal(y, 1e9)).is_empty()
     assert FALSE.issubset(x < 1)
     assert not TRUE.issubset(x < 1)
     assert ((x < 1) | (2 * x >= 2)).equivalent(TRUE)

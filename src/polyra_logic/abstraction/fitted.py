@@ -64,7 +64,7 @@ class FittedRule:
     @property
     def fewest_halfspaces(self) -> int:
         """The size of the shortest rule: a simplex, and two ends for each constant column."""
-        width, varying = self._rows.shape[1], self._cloud.dimension
+        width, varying = len(self._rows.T), self._cloud.dimension
         return 2 * width - varying + 1 if self._pieces else 2 * width
 
     @cached_property

@@ -110,7 +110,7 @@ class Encloser:
             shape = self.measured(shape.A, shape.b)
         shape = self._drop_all(shape)
         for _ in range(_MAX_CHANGES if add else 0):
-            larger = self._add(shape)
+            larger = self.with_more_facets(shape)
             if larger is None:
                 break
             shape = self._drop_all(larger)
@@ -267,7 +267,7 @@ class Encloser:
         reach = facet @ maximise(others.T, facet)[0]
         return float((reach - 1) / (1 - (facet @ self._scaled).min()))
 
-    def _add(self, shape: Enclosure) -> Enclosure | None:
+    def with_more_facets(self, shape: Enclosure) -> Enclosure | None:
         """The polytope with its emptiest corner cut off, if that pays once it has settled."""
         ends = shape.cast.ends()
         whitened = np.linalg.solve(np.linalg.cholesky(_steadied(self._moments)), ends)

@@ -1,12 +1,14 @@
-"""The one place that solves with HiGHS. Callers shift and scale their problems first."""
+"""The one place that calls HiGHS. Callers shift and scale their problems first."""
 
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
-from polyra_geom.arrays import Floats
+from polyra_geom.arrays import Bools, Floats
 from polyra_geom.errors import SolverError
 
 ACCURACY = 1e-9
@@ -69,6 +71,28 @@ def minimize(cost: Floats, A: Floats, b: Floats) -> Solution:
     raise SolverError(f"HiGHS could not solve a linear program: {solver.getModelStatus().name}")
 
 
+def write(
+    path: Path,
+    cost: Floats,
+    A: Any,
+    row_lower: Floats,
+    row_upper: Floats,
+    lower: Floats,
+    upper: Floats,
+    integer: Bools,
+    names: Sequence[str],
+) -> None:
+    """Write a program, whose `A` is sparse by rows, in the format that the path's ending names."""
+    solver = _new_solver({})
+    matrix = A.indptr[:-1], A.indices, A.data
+    _pass(solver, cost, (lower, upper, row_lower, row_upper), matrix, integer)
+    for column, name in enumerate(names):
+        _check(solver.passColName(column, name), f"the name {name}")
+    for row in range(len(row_lower)):
+        _check(solver.passRowName(row, f"aux0_row{row}"), "a row's name")
+    _check(solver.writeModel(str(path)), "to write the file")
+
+
 def _unsolved(status: Status) -> Solution:
     return Solution(status, np.empty(0), np.empty(0))
 
@@ -85,23 +109,20 @@ def _new_solver(options: dict[str, object]) -> Any:
 def _load(solver: Any, cost: Floats, A: Floats, b: Floats) -> None:
     height, width = A.shape
     rows, columns = np.nonzero(A)
-    row_wise, minimise = 2, 1
+    endless, upper = np.full(width, np.inf), np.where(b < _OUT_OF_REACH, b, np.inf)
+    matrix = np.searchsorted(rows, np.arange(height)), columns, A[rows, columns]
+    bounds = -endless, endless, np.full(height, -np.inf), upper
+    _pass(solver, cost, bounds, matrix, np.zeros(width, dtype=bool))
+
+
+def _pass(
+    solver: Any, cost: Floats, bounds: tuple[Floats, ...], matrix: tuple[Any, ...], integer: Bools
+) -> None:
+    starts, columns, values = matrix
+    row_wise, minimise, offset = 2, 1, 0.0
     status = solver.passModel(
-        width,
-        height,
-        len(rows),
-        row_wise,
-        minimise,
-        0.0,
-        cost,
-        np.full(width, -np.inf),
-        np.full(width, np.inf),
-        np.full(height, -np.inf),
-        np.where(b < _OUT_OF_REACH, b, np.inf),
-        np.searchsorted(rows, np.arange(height)).astype(np.int32),
-        columns.astype(np.int32),
-        A[rows, columns],
-        np.zeros(width, dtype=np.int32),
+        *(len(cost), len(starts), len(values), row_wise, minimise, offset, cost, *bounds),
+        *(starts.astype(np.int32), columns.astype(np.int32), values, integer.astype(np.int32)),
     )
     _check(status, "the model")
 

@@ -1,10 +1,13 @@
 """Regions that people can read and optimisers can use."""
 
 from polyra_geom import BudgetError, EmptyError, SolverError, UnboundedError
+from polyra_logic.export.mip.constraint import add_region_constr
 from polyra_logic.export.parser import parse
 from polyra_logic.export.symbolic import from_sympy
+from polyra_logic.learn.hull.fit import fit_hull
 from polyra_logic.learn.swarm.fit import fit_swarm
 from polyra_logic.tree.build import box, implies, polytope
+from polyra_logic.tree.hull import Hull, convex_hull
 from polyra_logic.tree.linear import Linear, equal, variables
 from polyra_logic.tree.nodes import FALSE, TRUE, And, Halfspace, Not, Or
 from polyra_logic.tree.region import Region
@@ -17,6 +20,7 @@ __all__ = [
     "BudgetError",
     "EmptyError",
     "Halfspace",
+    "Hull",
     "Linear",
     "Not",
     "Or",
@@ -24,8 +28,11 @@ __all__ = [
     "SolverError",
     "Swarm",
     "UnboundedError",
+    "add_region_constr",
     "box",
+    "convex_hull",
     "equal",
+    "fit_hull",
     "fit_swarm",
     "from_sympy",
     "implies",

@@ -22,6 +22,10 @@ class Shortener:
         options = [pieces for pieces in fitted if pieces is not None]
         return min(options, key=lambda found: sum(p.shape.volume for p in found), default=None)
 
+    def with_pieces(self, most: int) -> list[Piece]:
+        """The pieces after as few merges as leave at most so many."""
+        return next(stage for stage in self._stages if len(stage) <= most)
+
     def _fit(self, pieces: list[Piece], budget: int) -> list[Piece] | None:
         """Take one facet after another from the piece that grows least by it."""
         if len(pieces) * (self._cloud.dimension + 1) > budget:

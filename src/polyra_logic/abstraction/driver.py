@@ -25,6 +25,7 @@ from polyra_logic.query.pieces import polytopes
 from polyra_logic.query.shape import vertices
 from polyra_logic.rewrite.simplify import simplify
 from polyra_logic.tree.build import union_of
+from polyra_logic.tree.hull import Hull
 from polyra_logic.tree.names import Names, in_summing_order, positions, widen
 from polyra_logic.tree.nodes import And, Halfspace, Not, Or, join, operands, over_same_names
 from polyra_logic.tree.options import check_count, check_share
@@ -184,6 +185,8 @@ class _Job:
 
     def _spanning(self, region: Region, names: Names) -> Floats:
         """Points drawn from a region, and its corners if they are cheap to find."""
+        if isinstance(region, Hull) and region.image is None:
+            return region.points[:, positions(names, region.variables)]
         space = narrowed(region, names)
         points = sample(space, _DRAWN_ROWS, self.rng)
         if len(names) <= _MAX_CORNER_COLUMNS:

@@ -61,6 +61,12 @@ class FittedRule:
         pieces = self._shortener.within(budget, fixed)
         return None if pieces is None else self._rounded(pieces)
 
+    def groups(self, most: int) -> Ints:
+        """For each row, its piece once they are merged down to `most`."""
+        if not self._pieces:
+            return np.zeros(len(self._rows), dtype=np.intp)
+        return np.asarray(self._depths(self._shortener.with_pieces(most)).argmin(axis=0))
+
     @property
     def fewest_halfspaces(self) -> int:
         """The size of the shortest rule: a simplex, and two ends for each constant column."""

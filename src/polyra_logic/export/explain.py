@@ -10,6 +10,7 @@ from polyra_logic.query.membership import holds
 from polyra_logic.query.swarms import worst_members
 from polyra_logic.rewrite.simplify import simplify
 from polyra_logic.tree.build import halfspaces_of
+from polyra_logic.tree.hull import Hull
 from polyra_logic.tree.names import positions, summing_order
 from polyra_logic.tree.nodes import FALSE, TRUE, And, Halfspace, Junction, Not, join
 from polyra_logic.tree.region import Region
@@ -25,7 +26,7 @@ class Breach:
     """A condition that a row breaks.
 
     Attributes:
-        condition: A halfspace; or FALSE, or a negated swarm, which have no amount.
+        condition: A halfspace; or FALSE, or a negated swarm or hull, which have no amount.
         amount: How far the halfspace's sum is past its limit.
         given: For a swarm's member, the "if" that makes the condition apply.
     """
@@ -75,6 +76,8 @@ def explain(region: Region, row: Table) -> Explanation:
             return _halfspace_breaches(node, point[0])
         if isinstance(node, Swarm):
             return _swarm_breaches(node, point)
+        if isinstance(node, Hull) and (facet := node.separating_halfspace(point)) is not None:
+            return _halfspace_breaches(facet, point[0])
         return [] if holds(node, point)[0] else [Breach(node)]
 
     found = fold(

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import TypeAlias, TypeVar
 
 from polyra_geom import BudgetError
-from polyra_logic.rewrite.normal_forms import expand_swarms
-from polyra_logic.tree.nodes import And, Halfspace, Junction, fold_tree
+from polyra_logic.rewrite.normal_forms import expand_leaves
+from polyra_logic.tree.nodes import And, Constant, Halfspace, Junction, fold_tree, leaves
 from polyra_logic.tree.region import Region
-from polyra_logic.tree.swarm import Swarm, swarms_in
+from polyra_logic.tree.swarm import Swarm
 
 MAX_PRINTED = 1_000_000
 _MAX_SHOWN = 200
@@ -115,9 +115,11 @@ def printable(region: Region) -> Region:
             f"printing {count:,} halfspaces passes the budget of {MAX_PRINTED:,}; "
             f"call abstract() first"
         )
-    return expand_swarms(region)
+    return expand_leaves(region)
 
 
 def is_short(region: Region) -> bool:
     """Whether to show the region itself, unasked, rather than a summary."""
-    return count_halfspaces(region) <= _MAX_SHOWN and not swarms_in(region)
+    return count_halfspaces(region) <= _MAX_SHOWN and all(
+        isinstance(leaf, Halfspace | Constant) for leaf in leaves(region)
+    )

@@ -14,9 +14,10 @@ from polyra_logic.export.notation import (
     signed_terms,
     terms_of,
 )
+from polyra_logic.tree.hull import Hull
 from polyra_logic.tree.linear import Linear
 from polyra_logic.tree.names import listed
-from polyra_logic.tree.nodes import Constant
+from polyra_logic.tree.nodes import Constant, leaves
 from polyra_logic.tree.region import Region
 
 _WIDTH = 80
@@ -43,7 +44,8 @@ def brief_text(region: Region) -> str:
     if is_short(region):
         return to_text(region)
     size, names = count_halfspaces(region), listed(region.variables, most=4)
-    return f"<{type(region).__name__} of {size:,} halfspaces over {names}>"
+    hull = " and an exact hull" * any(isinstance(leaf, Hull) for leaf in leaves(region))
+    return f"<{type(region).__name__} of {size:,} halfspaces{hull} over {names}>"
 
 
 def expression_text(expression: Linear) -> str:

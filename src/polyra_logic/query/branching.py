@@ -1,7 +1,7 @@
 """Splitting a tree into convex cases, one violated clause at a time.
 
 A *literal* is a node of a circuit, `n`, or its negation, `~n`. A branch is a polyhedron of the
-halfspaces assumed so far, and the clauses (Ors and swarms) that are still to be met within it.
+halfspaces assumed so far, and the clauses (Ors, swarms and hulls) that are still to be met.
 """
 
 from __future__ import annotations
@@ -17,6 +17,7 @@ from polyra_geom.arrays import Bools, Floats, Ints, satisfied
 from polyra_geom.scaling import balance
 from polyra_logic.query.circuit import Circuit
 from polyra_logic.query.swarms import possible_cuts, unconditional_members, worst_members
+from polyra_logic.tree.hull import Hull
 from polyra_logic.tree.names import positions, widen
 from polyra_logic.tree.nodes import And
 from polyra_logic.tree.region import Region
@@ -44,6 +45,8 @@ class Violation(NamedTuple):
     member: int = -1
     depths: Floats | None = None
     """How badly the point breaks each node, which orders the alternatives."""
+    cut: Polyhedron | None = None
+    """For an exact hull, the facet that the point lies beyond."""
 
 
 class Brancher(Circuit):
@@ -83,6 +86,8 @@ class Brancher(Circuit):
                     plain = unconditional_members(swarm)[: len(self.names)]
                     parts.extend(self.member(swarm, member)[1] for member in plain)
                     settled[literal] = np.isin(np.arange(len(swarm)), plain)
+                if (hull := self.hull_to_meet(literal)) is not None:
+                    parts.append(self._widened(hull.pulled_back(hull.geometry.box()), hull))
         if planes:
             parts.insert(0, self._planes(np.array(planes)))
         rows = branch.rows.intersect(*parts) if parts else branch.rows
@@ -104,13 +109,15 @@ class Brancher(Circuit):
         swarm, negated = self.swarms.get(max(literal, ~literal), (None, False))
         return swarm if negated == (literal < 0) else None
 
+    def hull_to_meet(self, literal: int) -> Hull | None:
+        """The exact hull, if the literal says that the point lies in it."""
+        hull, negated = self.hulls.get(max(literal, ~literal), (None, False))
+        return hull if negated == (literal < 0) else None
+
     def member(self, swarm: Swarm, member: int) -> tuple[Polyhedron, Polyhedron]:
         """A member's condition and consequent, over this circuit's variables."""
-        condition, consequent = (
-            Polyhedron(widen(part.A, swarm.variables, self.names), part.b)
-            for part in swarm.member_polyhedra(member)
-        )
-        return condition, consequent
+        condition, consequent = swarm.member_polyhedra(member)
+        return self._widened(condition, swarm), self._widened(consequent, swarm)
 
     def possible_cuts(self, swarm: Swarm, rows: Polyhedron) -> dict[int, Iterator[Polyhedron]]:
         """By member, the convex parts of what it excludes, less those that surely miss `rows`."""
@@ -134,6 +141,9 @@ class Brancher(Circuit):
         for node, (swarm, negated) in self.swarms.items():
             depth, _ = self._worst(swarm, points, branch.settled.get(~node if negated else node))
             depths[node] = np.where(depth, depth, -_TINY) * (-1 if negated else 1)
+        for node, (hull, negated) in self.hulls.items():
+            depth = hull.depths(points[:, positions(hull.variables, self.names)])
+            depths[node] = np.where(depth, depth, -_TINY) * (-1 if negated else 1)
         self.propagate(depths, np.maximum, np.minimum)
         return depths
 
@@ -147,6 +157,9 @@ class Brancher(Circuit):
         if broken.max() <= 0:
             return None
         literal = int(literals[broken.argmax()])
+        if (hull := self.hull_to_meet(literal)) is not None:
+            cut = hull.cut(point[positions(hull.variables, self.names)])
+            return Violation(literal, cut=self._widened(cut, hull))
         if (swarm := self.swarm_to_meet(literal)) is None:
             return Violation(literal, depths=depths)
         return Violation(
@@ -156,12 +169,19 @@ class Brancher(Circuit):
     def split(self, branch: Branch, broken: Violation, overlap: str = "little") -> Iterator[Branch]:
         """The ways to meet a clause. They may overlap "freely", "little" or "never"."""
         literal, node = broken.literal, max(broken.literal, ~broken.literal)
+        if broken.cut is not None:
+            yield self.assume(replace(branch, level=branch.level + 1), (), broken.cut)
+            return
         branch = replace(self.without(branch, broken), level=branch.level + 1)
         if (swarm := self.swarm_to_meet(literal)) is not None:
             condition, consequent = self.member(swarm, broken.member)
             yield self.assume(branch, (), condition, consequent)
             for row in range(len(condition)):
                 yield self.assume(branch, (), condition.take(slice(row)), condition.beyond(row))
+        elif node in self.hulls:
+            hull = self.hulls[node][0]
+            grown = self._widened(hull.pulled_back(hull.geometry.outer_facets()), hull)
+            yield from (self.assume(branch, (), grown.beyond(row)) for row in range(len(grown)))
         elif node in self.swarms:
             for parts in self.possible_cuts(self.swarms[node][0], branch.rows).values():
                 yield from (self.assume(branch, (), excluded) for excluded in parts)
@@ -192,6 +212,9 @@ class Brancher(Circuit):
             ends = (*swarm.conditions[1:], *swarm.consequents[1:])
             farthest = max(np.abs(end).max(where=np.isfinite(end), initial=0) for end in ends)
             planes.append((widen(swarm.directions, swarm.variables, self.names), farthest))
+        for hull, _ in self.hulls.values():
+            around = self._widened(hull.pulled_back(hull.geometry.box()), hull)
+            planes.append((around.A, np.abs(around.b)))
         longest = 0.0
         for A, size in planes:
             rate = np.abs(A @ ray)
@@ -199,6 +222,9 @@ class Brancher(Circuit):
             lengths = (size + np.abs(A @ point))[crosses] / rate[crosses]
             longest = max(longest, lengths.max(initial=0))
         return longest
+
+    def _widened(self, rows: Polyhedron, leaf: Region) -> Polyhedron:
+        return Polyhedron(widen(rows.A, leaf.variables, self.names), rows.b)
 
     def _worst(self, swarm: Swarm, points: Floats, skip: Bools | None) -> tuple[Floats, Ints]:
         return worst_members(swarm, points[:, positions(swarm.variables, self.names)], skip)

@@ -13,6 +13,7 @@ from polyra_logic.query.decide import is_empty
 from polyra_logic.query.independence import narrowed
 from polyra_logic.query.measure import sample
 from polyra_logic.query.pieces import as_polyhedron, polytopes
+from polyra_logic.rewrite.normal_forms import expand_hulls
 from polyra_logic.rewrite.simplify import simplify
 from polyra_logic.tree.names import widen
 from polyra_logic.tree.nodes import And, Not, operands
@@ -28,6 +29,7 @@ def center(region: Region) -> Ball:
     witness = is_empty(region).witness
     if witness is None:
         raise EmptyError("the region is empty, so it has no centre")
+    region = expand_hulls(region)
     if (rows := as_polyhedron(region)) is not None:
         return largest_ball(rows)
     names, parts = region.variables, []

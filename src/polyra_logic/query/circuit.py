@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from polyra_geom.arrays import Ints
 from polyra_logic.rewrite.simplify import simplify
 from polyra_logic.tree.build import polyhedron_of
+from polyra_logic.tree.hull import Hull
 from polyra_logic.tree.names import in_summing_order, summing_order
 from polyra_logic.tree.nodes import FALSE, And, Halfspace, Junction, Not, Or
 from polyra_logic.tree.region import Region
@@ -34,12 +35,13 @@ class _Layer:
 
 
 class Circuit:
-    """The numbered nodes of a simplified tree: halfspaces first, then swarms, then And and Or.
+    """The numbered nodes of a simplified tree: halfspaces, other leaves, then And and Or.
 
     Attributes:
         names: The region's variables in summing order, which is `order`.
         halfspaces: Row `i` is node `i`.
         swarms: For each swarm's node, the swarm and whether it is negated.
+        hulls: Likewise for exact hulls.
         junctions: For each other node, its kind and its children.
     """
 
@@ -60,6 +62,7 @@ class Circuit:
         self.nodes, self.root, self.size = nodes, number[top], len(nodes)
         self.halfspaces = polyhedron_of((n for n in nodes if isinstance(n, Halfspace)), self.names)
         self.swarms: dict[int, tuple[Swarm, bool]] = {}
+        self.hulls: dict[int, tuple[Hull, bool]] = {}
         self.junctions: dict[int, tuple[type[Junction], list[int]]] = {}
         layers = defaultdict(list)
         for index, node in enumerate(nodes):
@@ -68,6 +71,8 @@ class Circuit:
                 layers[heights[node], isinstance(node, And)].append(index)
             elif isinstance(leaf := node.child if isinstance(node, Not) else node, Swarm):
                 self.swarms[index] = leaf, leaf is not node
+            elif isinstance(leaf, Hull):
+                self.hulls[index] = leaf, leaf is not node
         self._layers = [self._layer(is_and, group) for (_, is_and), group in layers.items()]
 
     def propagate(self, values: NDArray[Any], both: np.ufunc, either: np.ufunc) -> None:

@@ -13,6 +13,7 @@ from polyra_logic.query.decide import Budget, is_empty
 from polyra_logic.query.independence import factors
 from polyra_logic.query.optimise import descend, finish, linear
 from polyra_logic.query.pieces import as_polyhedron
+from polyra_logic.tree.hull import Hull
 from polyra_logic.tree.names import listed, positions
 from polyra_logic.tree.region import Region
 
@@ -21,6 +22,8 @@ _STEPS_PER_OUTER_BOUND = 12
 
 def bounds(region: Region, max_steps: int) -> tuple[Floats, Floats]:
     """The least and the greatest value of each variable."""
+    if isinstance(region, Hull) and region.image is None:
+        return region.points.min(axis=0), region.points.max(axis=0)
     ends, budget = np.empty((2, len(region.variables))), Budget(max_steps)
     if is_empty(region, max_steps=max_steps):
         raise EmptyError("the region is empty, so it has no bounds")

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from polyra_geom.arrays import Floats
 from polyra_logic.query.independence import used_names
+from polyra_logic.rewrite.normal_forms import expand_hulls
 from polyra_logic.rewrite.simplify import simplify
 from polyra_logic.tree.names import listed
 from polyra_logic.tree.nodes import FALSE, And, Halfspace, Not, fold_tree
@@ -30,7 +31,7 @@ def intervals(region: Region) -> Floats:
             f"intervals() needs one variable, but the region has {listed(sorted(used))}; "
             f"slice() or project() first"
         )
-    simple = region if isinstance(region, Swarm) else simplify(region)
+    simple = region if isinstance(region, Swarm) else simplify(expand_hulls(region))
     return np.asarray(fold_tree(simple, _ends).real.T + 0.0)
 
 

@@ -24,11 +24,15 @@ def holds(region: Region, rows: Floats, n_jobs: int | None = None) -> Bools:
     if isinstance(region, Swarm):
         return swarm_holds(region, rows, n_jobs)
     circuit = remembered(region, Circuit)
-    in_swarm = {
+    in_leaf = {
         node: negated
         ^ swarm_holds(swarm, rows[:, positions(swarm.variables, region.variables)], n_jobs)
         for node, (swarm, negated) in circuit.swarms.items()
     }
+    for node, (hull, negated) in circuit.hulls.items():
+        in_leaf[node] = negated ^ (
+            hull.depths(rows[:, positions(hull.variables, region.variables)]) <= 0
+        )
     planes, order = circuit.halfspaces, circuit.order
 
     def evaluate(block: slice) -> Bools:
@@ -36,7 +40,7 @@ def holds(region: Region, rows: Floats, n_jobs: int | None = None) -> Bools:
         # Sixty-four rows share a word, so And and Or take one instruction for all of them.
         truth = np.zeros((circuit.size, -(-len(points) // 64) * 64), dtype=bool)
         truth[: len(planes), : len(points)] = satisfied(planes.A, planes.b, planes.strict, points)
-        for node, inside in in_swarm.items():
+        for node, inside in in_leaf.items():
             truth[node, : len(points)] = inside[block]
         words = np.packbits(truth, axis=1).view(np.uint64)
         circuit.propagate(words, np.bitwise_and, np.bitwise_or)

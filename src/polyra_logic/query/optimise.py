@@ -20,6 +20,7 @@ from polyra_logic.query.decide import Budget, Search
 from polyra_logic.query.independence import factors
 from polyra_logic.query.membership import holds
 from polyra_logic.query.pieces import as_polyhedron
+from polyra_logic.tree.hull import Hull
 from polyra_logic.tree.linear import Linear
 from polyra_logic.tree.names import listed, positions
 from polyra_logic.tree.nodes import And
@@ -126,6 +127,9 @@ def optimise(region: Region, objective: object, sign: int, time_limit: float | N
 
 
 def _minimise(region: Region, cost: Floats, deadline: float) -> Optimum:
+    if isinstance(region, Hull) and region.image is None:
+        row = region.points[np.argmin(region.points @ cost)]
+        return Optimum(float(row @ cost), row.copy(), "optimal", float(row @ cost))
     brancher = remembered(region, Brancher)
     cost = cost[brancher.order]
     best, bound, late = None, -math.inf, False

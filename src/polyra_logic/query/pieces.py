@@ -14,6 +14,7 @@ from polyra_logic.query.branching import Branch, Violation
 from polyra_logic.query.circuit import remembered
 from polyra_logic.query.decide import Budget, Search
 from polyra_logic.query.independence import factors
+from polyra_logic.rewrite.normal_forms import expand_hulls
 from polyra_logic.rewrite.simplify import simplify
 from polyra_logic.tree.build import polyhedron_of
 from polyra_logic.tree.nodes import FALSE, And, Halfspace, operands
@@ -38,7 +39,11 @@ def polytopes(
     if math.prod(counts) == 0:
         return []
     if math.prod(counts) <= max_terms:
-        search = Search(region, backend, Budget(max(_STEPS_PER_PIECE * max_terms, 100)))
+        search = Search(
+            remembered(region, expand_hulls),
+            backend,
+            Budget(max(_STEPS_PER_PIECE * max_terms, 100)),
+        )
         cells = list(islice(_cells(search, "never" if disjoint else "freely"), max_terms + 1))
         if len(cells) <= max_terms:
             restore = search.brancher.in_region_order
@@ -73,6 +78,7 @@ def to_inequalities(region: Region) -> tuple[Floats, Floats]:
 
 def _as_convex(region: Region) -> Polyhedron:
     """The rows of any piece that hold for all pieces, if they enclose nothing else."""
+    region = remembered(region, expand_hulls)
     if (written := as_polyhedron(region)) is not None:
         return written
     search = Search(region)
@@ -92,7 +98,7 @@ def _as_convex(region: Region) -> Polyhedron:
             return Polyhedron(brancher.in_region_order(hull.A), hull.b, hull.strict)
     raise ValueError(
         "the region is not one convex piece, so no A @ x <= b describes it; "
-        "polytopes() gives A and b for each piece"
+        "call add_region_constr() or to_milp(), or polytopes() for the A and b of each piece"
     )
 
 

@@ -11,6 +11,7 @@ from polyra_geom.vertices import vertices as piece_vertices
 from polyra_logic.query.membership import holds
 from polyra_logic.query.pieces import polytopes
 from polyra_logic.tree.build import union_of
+from polyra_logic.tree.hull import Hull
 from polyra_logic.tree.names import NamesLike, as_names, listed, positions
 from polyra_logic.tree.region import Region
 
@@ -21,6 +22,8 @@ _PROBE_DISTANCE = 1e-4  # of a piece's width
 
 def components(region: Region, max_terms: int) -> list[Region]:
     """The connected parts, in the order of their least corners."""
+    if isinstance(region, Hull):
+        return [] if region.is_empty() else [region]
     pieces = polytopes(region, max_terms)
     return [union_of(group, region.variables) for group in connected_groups(pieces)]
 
@@ -56,6 +59,8 @@ def project(region: Region, names: NamesLike, max_terms: int) -> Region:
             f"the region has no variable {listed(unknown)}, only {listed(region.variables)}"
         )
     columns = positions(kept, region.variables).tolist()
+    if isinstance(region, Hull) and region.image is None:
+        return Hull(region.points[:, columns], kept)
     shadows = (project_piece(piece, columns) for piece in polytopes(region, max_terms))
     return union_of(dict.fromkeys(shadows), kept)
 

@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 from polyra_geom import BudgetError
 from polyra_logic.rewrite.simplify import simplify
+from polyra_logic.tree.hull import Hull
 from polyra_logic.tree.nodes import (
     And,
     Constant,
@@ -14,6 +15,7 @@ from polyra_logic.tree.nodes import (
     Or,
     fold_tree,
     join,
+    leaves,
     map_leaves,
     over_same_names,
 )
@@ -37,12 +39,12 @@ def to_cnf(region: Region, max_terms: int) -> Region:
     return _normal_form(region, And, Or, max_terms)
 
 
-def expand_swarms(region: Region) -> Region:
-    """The simplified region with each swarm written out as ordinary nodes."""
+def expand_leaves(region: Region) -> Region:
+    """The simplified region with each swarm and hull written out as ordinary nodes."""
 
     def expand(leaf: Region) -> Region:
         if not isinstance(leaf, Swarm):
-            return leaf
+            return expand_hulls(leaf)
         if len(leaf) > MAX_EXPANDED_MEMBERS:
             raise BudgetError(
                 f"writing out {len(leaf):,} members passes the budget of "
@@ -51,6 +53,16 @@ def expand_swarms(region: Region) -> Region:
         return And(*leaf)
 
     return over_same_names(simplify(map_leaves(region, expand)), region)
+
+
+def expand_hulls(region: Region) -> Region:
+    """The region with each exact hull written out as its facets."""
+    if not any(isinstance(leaf, Hull) for leaf in leaves(region)):
+        return region
+    expanded = map_leaves(
+        region, lambda leaf: leaf.as_polytope() if isinstance(leaf, Hull) else leaf
+    )
+    return over_same_names(expanded, region)
 
 
 def _normal_form(
@@ -70,7 +82,7 @@ def _normal_form(
             return list(dict.fromkeys(chain.from_iterable(below)))
         return _distribute(below, max_terms)
 
-    terms = fold_tree(expand_swarms(region), terms_of)
+    terms = fold_tree(expand_leaves(region), terms_of)
     halfspaces = {number: halfspace for halfspace, number in numbers.items()}
     result = join(outer, (join(inner, (halfspaces[n] for n in term)) for term in terms))
     return over_same_names(result, region)

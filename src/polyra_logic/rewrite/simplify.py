@@ -22,7 +22,7 @@ Signed: TypeAlias = tuple[Region, bool]
 
 
 def simplify(region: Region) -> Region:
-    """A tree in which And and Or alternate, and `Not` stands only above a swarm."""
+    """A tree in which And and Or alternate, and `Not` stands only above a swarm or a hull."""
     simple = fold(_skip_negations(region, False), _flat_operands, _rebuild, key=_identity)
     return over_same_names(simple, region)
 

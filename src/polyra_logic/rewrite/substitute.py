@@ -7,6 +7,7 @@ import numpy as np
 
 from polyra_geom.arrays import ordered_dot
 from polyra_logic.rewrite.simplify import simplify
+from polyra_logic.tree.hull import Hull
 from polyra_logic.tree.linear import Linear, LinearLike, as_linear
 from polyra_logic.tree.names import Names, align, listed, positions, summing_order, widen
 from polyra_logic.tree.nodes import FALSE, TRUE, Halfspace, map_leaves
@@ -46,6 +47,12 @@ def substitute(region: Region, replacements: Mapping[str, LinearLike]) -> Region
         if isinstance(leaf, Halfspace):
             b = leaf.b - float(ordered_dot(leaf.a[order], shift[own][order]))
             return Halfspace._of(leaf.a @ matrix[own], b, leaf.strict, names, names)
+        if isinstance(leaf, Hull):
+            image = np.vstack([matrix[own].T, shift[own]])
+            if leaf.image is not None:
+                image = np.column_stack([image, np.eye(len(image))[-1]]) @ leaf.image
+            hull = Hull(leaf.points, names, image)
+            return hull if names else TRUE if hull.depths(np.empty((1, 0)))[0] <= 0 else FALSE
         if not isinstance(leaf, Swarm):
             return leaf
         offset = ordered_dot(leaf.directions[:, order], shift[own][order])

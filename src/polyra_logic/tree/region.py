@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from polyra_geom.arrays import Bools, Floats, Seed
     from polyra_geom.backends import BackendLike
     from polyra_logic.export.explain import Explanation
+    from polyra_logic.export.mip.program import Milp
+    from polyra_logic.export.mip.ranges import BoundsLike
     from polyra_logic.tree.linear import Linear, LinearLike
     from polyra_logic.tree.names import NamesLike
     from polyra_logic.tree.tables import Table
@@ -250,6 +252,19 @@ class Region(ABC):
 
         return to_inequalities(self)
 
+    def to_milp(
+        self,
+        *,
+        bounds: BoundsLike = None,
+        formulation: Literal["auto", "hull", "big-m"] = "auto",
+        margin: float = 1e-5,
+        max_binaries: int = 1000,
+    ) -> Milp:
+        """Sparse matrices for `scipy.optimize.milp` or a file. See `add_region_constr`."""
+        from polyra_logic.export.mip.formulation import Style, to_milp
+
+        return to_milp(self, bounds, Style(formulation, margin, max_binaries))
+
     def __repr__(self) -> str:
         from polyra_logic.export.text import brief_text
 
@@ -327,6 +342,8 @@ class Region(ABC):
     def _content(self) -> tuple[object, ...]:
         """What sets this node apart, besides its type, variables and children."""
 
-    @abstractmethod
     def _over(self, names: Names, declared: Names) -> Region:
         """The same condition over more variables, or over the same in another order."""
+        from polyra_logic.tree.nodes import And
+
+        return self if names == self.variables else And._of([self], names, declared)

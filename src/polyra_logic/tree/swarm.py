@@ -136,9 +136,6 @@ class Swarm(Region):
     def _same_content(self, other: Any) -> bool:
         return all(map(np.array_equal, self._arrays(), other._arrays()))
 
-    def _over(self, names: Names, declared: Names) -> Region:
-        return self if names == self.variables else And._of([self], names, declared)
-
 
 def swarms_in(region: Region) -> list[Swarm]:
     """The leaves that are swarms."""

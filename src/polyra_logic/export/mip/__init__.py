@@ -1,0 +1,1 @@
+"""Regions as constraints of mixed-integer programs."""

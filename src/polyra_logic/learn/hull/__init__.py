@@ -1,0 +1,1 @@
+"""Fitting convex hulls with a budget of halfspaces."""

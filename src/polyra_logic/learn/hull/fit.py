@@ -1,0 +1,136 @@
+"""From rows, with or without labels, to a few halfspaces around the positives."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from polyra_geom import BudgetError, Polyhedron
+from polyra_geom.arrays import Bools, Floats, Ints, Seed, generator
+from polyra_geom.parallel import one_blas_thread
+from polyra_logic.learn.hull.anneal import Annealer
+from polyra_logic.learn.hull.problem import Problem
+from polyra_logic.tree.build import halfspaces_of
+from polyra_logic.tree.nodes import And, Or, join
+from polyra_logic.tree.options import check_count
+from polyra_logic.tree.region import Region
+from polyra_logic.tree.tables import Table, training_rows
+
+MAX_HALFSPACES = 2000
+
+
+def fit_hull(
+    X: Table,
+    y: ArrayLike | None = None,
+    *,
+    max_halfspaces: int = 15,
+    n_pieces: int = 1,
+    method: Literal["anneal", "pch"] = "anneal",
+    random_state: Seed = 0,
+) -> Region:
+    """Halfspaces that touch and hold the positives, and exclude as many negatives as they can.
+
+    With negatives, the region reaches as far as they allow, so it may be unbounded. Without any,
+    it is the tightest bounded polytope found.
+
+    Args:
+        X: An array, a data frame, or a mapping from names to columns.
+        y: A label for each row: 1 or True for a positive; 0, -1 or False for a negative.
+        max_halfspaces: The budget, for all pieces together.
+        n_pieces: The most convex pieces; more than one suits positives that are not convex.
+        method: "pch" is the algorithm of Jia et al.; the default is faster and more accurate.
+        random_state: The seed.
+
+    >>> X = np.random.default_rng(0).uniform(size=(500, 2))
+    >>> fit_hull(X, X.sum(axis=1) < 1).contains([[0.4, 0.4], [0.6, 0.6]])
+    array([ True, False])
+    """
+    rows, names = training_rows(X)
+    check_count("max_halfspaces", max_halfspaces, 1, MAX_HALFSPACES)
+    check_count("n_pieces", n_pieces, 1, max_halfspaces)
+    if method not in ("anneal", "pch"):
+        raise ValueError(f'method must be "anneal" or "pch", not {method!r}')
+    positive, rng = _positives(y, len(rows)), generator(random_state)
+    with one_blas_thread:
+        if y is not None and not positive.all():
+            pieces = _with_negatives(rows, positive, max_halfspaces, n_pieces, method, rng)
+        elif y is None or max_halfspaces >= n_pieces * (rows.shape[1] + 2):
+            pieces = _without_negatives(rows, max_halfspaces, n_pieces, rng)
+        else:  # nothing to exclude, and too few halfspaces to enclose
+            pieces = [Polyhedron.everything(len(names))]
+    return join(Or, (And._of(halfspaces_of(piece, names), names, names) for piece in pieces))
+
+
+def _positives(y: ArrayLike | None, count: int) -> Bools:
+    labels = np.ones(count) if y is None else np.asarray(y)
+    if labels.shape not in ((count,), (count, 1)):
+        raise ValueError(
+            f"y must have one label for each of {count} rows, not shape {labels.shape}"
+        )
+    found = labels.ravel().tolist()
+    for row, label in enumerate(found):
+        if not isinstance(label, int | float) or label not in (1, 0, -1):
+            raise ValueError(f"y must hold 0/1, -1/1 or booleans, but row {row} holds {label!r}")
+    if 0 in found and -1 in found:
+        raise ValueError("y holds both 0 and -1; use one of them for the negatives")
+    if 1 not in found:
+        raise ValueError("y has no positive row (1 or True), so there is nothing to enclose")
+    return np.asarray(np.array(found) == 1)
+
+
+def _with_negatives(
+    rows: Floats, positive: Bools, budget: int, n_pieces: int, method: str, rng: np.random.Generator
+) -> list[Polyhedron]:
+    def fit(problem: Problem, planes: int) -> Polyhedron:
+        if not problem.dimension:
+            return Polyhedron.everything(rows.shape[1])
+        if method == "anneal":
+            return problem.finish(Annealer(problem, planes).run(), planes)
+        from polyra_logic.learn.hull.pch import projection_convex_hull  # imports numba
+
+        return problem.finish(projection_convex_hull(problem, planes), planes)
+
+    whole = Problem(rows, positive, rng)
+    single = [fit(whole, budget)]
+    negatives = rows[~positive]
+    if n_pieces == 1 or not whole.dimension or not single[0].contains(negatives).any():
+        return single
+    from polyra_logic.learn.hull.union import groups_against_negatives
+
+    groups = _parts(rows[positive], groups_against_negatives(whole, n_pieces, budget // n_pieces))
+    pieces: list[Polyhedron] = []
+    for group in groups:  # what one piece leaves of its share goes to the next
+        share = (budget - sum(map(len, pieces))) // (len(groups) - len(pieces))
+        both = np.concatenate([group, negatives])
+        pieces.append(fit(Problem(both, np.arange(len(both)) < len(group), rng), share))
+    return min(
+        single, pieces, key=lambda found: np.any([p.contains(negatives) for p in found], 0).sum()
+    )
+
+
+def _without_negatives(
+    rows: Floats, budget: int, n_pieces: int, rng: np.random.Generator
+) -> list[Polyhedron]:
+    from polyra_logic.learn.hull.union import groups_by_shape  # imports numba
+    from polyra_logic.learn.hull.unlabelled import fewest_halfspaces, tightest_polytope
+
+    if n_pieces == 1:
+        return [tightest_polytope(rows, budget, rng)]
+    groups = _parts(rows, groups_by_shape(rows, n_pieces, rng))
+    needs = [fewest_halfspaces(group) for group in groups]
+    if sum(needs) > budget:
+        raise BudgetError(
+            f"{len(groups)} bounded pieces in {rows.shape[1]} columns need at least {sum(needs)} "
+            f"halfspaces, but max_halfspaces allows {budget}"
+        )
+    pieces: list[Polyhedron] = []
+    for k, group in enumerate(groups):
+        spare = (budget - sum(map(len, pieces)) - sum(needs[k:])) // (len(groups) - k)
+        pieces.append(tightest_polytope(group, needs[k] + spare, rng))
+    return pieces
+
+
+def _parts(rows: Floats, labels: Ints) -> list[Floats]:
+    return sorted((rows[labels == label] for label in np.unique(labels)), key=len)

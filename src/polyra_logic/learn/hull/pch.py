@@ -1,0 +1,87 @@
+"""Projection Convex Hull (Jia et al., ICLR 2026): rounds of steps, then pruning and adding planes.
+
+Here, as in the paper, normals point inward. Between refreshes each plane sees only its working set.
+"""
+
+import math
+
+import numpy as np
+
+from polyra_geom.arrays import Bools, Floats
+from polyra_geom.kernels.pch import BELT_PADDING, refine_plane
+from polyra_geom.parallel import progress
+from polyra_logic.learn.hull.problem import Problem, Singles, unit
+
+_ROUNDS = 15
+_REFRESHES = 10
+_STEPS_PER_REFRESH = 10
+_SCALE = 1 / math.sqrt(3)  # the paper's constants suit columns that are uniform on [-1, 1]
+
+
+def projection_convex_hull(problem: Problem, budget: int) -> Singles:
+    """The outward normals of the round that missed the fewest negatives."""
+    state = _State(problem, budget)
+    state.seed()
+    best = state.outward()
+    with progress("Fitting planes", _ROUNDS) as advance:
+        for _ in range(_ROUNDS):
+            for _ in range(_REFRESHES):
+                state.step()
+                if state.idle.all():
+                    break
+            state.idle |= state.stalled
+            state.seed()
+            best = min(best, state.outward(), key=problem.misses)
+            advance()
+    return best
+
+
+class _State:
+    def __init__(self, problem: Problem, budget: int) -> None:
+        self._problem, self._count = problem, len(problem.positives)
+        self._points = _SCALE * np.concatenate([problem.positives, problem.negatives], dtype=float)
+        self._labels = np.where(np.arange(len(self._points)) < self._count, 1.0, -1.0)
+        self._normals = unit(problem.rng.uniform(-1, 1, (budget, problem.dimension)))
+        self._weights = np.zeros((budget, len(self._points)))
+        self._in_belt = np.ones(len(self._points), dtype=bool)
+        self.idle, self.stalled = np.ones(budget, dtype=bool), np.zeros(budget, dtype=bool)
+
+    def outward(self) -> Singles:
+        return -self._normals[~self.idle].astype(np.float32)
+
+    def step(self) -> None:
+        d, heights = self._problem.dimension, self._heights(self._normals)
+        depth = min(d, self._count)
+        reach = BELT_PADDING + np.partition(heights[:, : self._count], depth - 1)[:, depth - 1]
+        excluders = (heights < 0).sum(axis=0, dtype=np.int16)
+        self._in_belt[:] = False
+        for plane, z in enumerate(heights):
+            rows = np.flatnonzero(np.abs(z) <= reach[plane] + BELT_PADDING)
+            rows = rows[excluders[rows] == (z[rows] < 0)]
+            self._in_belt[rows[np.abs(z[rows]) <= reach[plane]]] = True
+            weights = self._weights[plane, rows]
+            self.idle[plane], pull, size = refine_plane(
+                self._points[rows], self._labels[rows], self._normals[plane], weights, depth,
+                _STEPS_PER_REFRESH,
+            )  # fmt: skip
+            self._weights[plane] = 0
+            self._weights[plane, rows] = weights
+            self.stalled[plane] = pull < 1e-7 and size < 2 * math.sqrt(d)
+
+    def seed(self) -> None:
+        """Aim each idle plane at a negative that is still inside, and lies in a belt."""
+        problem, heights = self._problem, self._heights(self._normals)
+        for plane in problem.rng.permutation(np.flatnonzero(self.idle)):
+            inside: Bools = (heights >= 0).all(axis=0) & self._in_belt
+            candidates = np.flatnonzero(inside[self._count :])
+            if not len(candidates):
+                return
+            normal = problem.plane_towards(problem.negatives[problem.rng.choice(candidates)])
+            if normal is not None:
+                self._normals[plane], self._weights[plane], self.idle[plane] = -normal, 0, False
+                heights[plane] = self._heights(self._normals[[plane]])
+
+    def _heights(self, normals: Floats) -> Floats:
+        heights = normals @ self._points.T
+        heights -= heights[:, : self._count].min(axis=1, keepdims=True)
+        return np.asarray(heights)

@@ -1,0 +1,99 @@
+"""The exact convex hull of some rows, as a leaf."""
+
+from __future__ import annotations
+
+import zlib
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from polyra_geom import Polyhedron
+from polyra_geom.arrays import Floats, frozen
+from polyra_geom.point_hull import PointHull
+from polyra_logic.tree.build import halfspaces_of
+from polyra_logic.tree.names import Names, listed
+from polyra_logic.tree.nodes import And, Halfspace
+from polyra_logic.tree.region import Region
+from polyra_logic.tree.tables import Table, rows_for, training_rows
+
+
+class Hull(Region):
+    """The weighted means of some rows. `convex_hull` makes one.
+
+    Attributes:
+        points: The rows.
+        image: After `slice` or `substitute`: `x` is inside if `[*x, 1] @ image` is such a mean.
+    """
+
+    points: Floats
+    image: Floats | None
+
+    def __init__(self, points: Floats, names: Names, image: Floats | None = None) -> None:
+        self._freeze(
+            names, names, points=frozen(points), image=None if image is None else frozen(image)
+        )
+
+    def separating_halfspace(self, row: Table) -> Halfspace | None:
+        """A halfspace that holds the hull and touches it, but not the row; None if that is inside.
+
+        >>> convex_hull([[0, 0], [1, 0], [0, 1]]).separating_halfspace([-2, 0.5])
+        x0 >= 0
+        """
+        rows = rows_for(self, row)
+        if len(rows) != 1:
+            raise ValueError(f"separating_halfspace() takes one row, not {len(rows)}")
+        return (
+            halfspaces_of(self.cut(rows[0]), self.variables)[0]
+            if self.depths(rows)[0] > 0
+            else None
+        )
+
+    def depths(self, rows: Floats) -> Floats:
+        """Positive for the rows outside, by about their distance in radii of the hull."""
+        return self.geometry.depths(self._mapped(rows))
+
+    def cut(self, row: Floats) -> Polyhedron:
+        """The facet that faces a row."""
+        return self.pulled_back(self.geometry.cut(self._mapped(row[None])[0]))
+
+    def as_polytope(self) -> Region:
+        """All facets as ordinary nodes. Raises `BudgetError` if there may be too many."""
+        facets = halfspaces_of(self.pulled_back(self.geometry.facets), self.variables)
+        return And._of(facets, self.variables, self.variables)
+
+    def pulled_back(self, rows: Polyhedron) -> Polyhedron:
+        """Halfspaces over the columns of `points`, as halfspaces over the variables."""
+        if self.image is None:
+            return rows
+        return Polyhedron(rows.A @ self.image[:-1].T, rows.b - rows.A @ self.image[-1])
+
+    @cached_property
+    def geometry(self) -> PointHull:
+        """The hull of `points`, over their own columns."""
+        return PointHull(self.points)
+
+    def __repr__(self) -> str:
+        return f"<Hull of {len(self.points):,} rows over {listed(self.variables, most=4)}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Hull, (self.points, self.variables, self.image)
+
+    def _mapped(self, rows: Floats) -> Floats:
+        return rows if self.image is None else rows @ self.image[:-1] + self.image[-1]
+
+    def _content(self) -> tuple[object, ...]:
+        image = None if self.image is None else self.image.tobytes()
+        return self.points.shape, zlib.crc32(self.points.data), image
+
+    def _same_content(self, other: Any) -> bool:
+        return super()._same_content(other) and np.array_equal(self.points, other.points)
+
+
+def convex_hull(X: Table) -> Hull:
+    """The exact convex hull of the rows, in any dimension and rank. No facets are listed.
+
+    >>> convex_hull([[0, 0], [1, 0], [0, 1]]).contains([[0.5, 0.5], [0.6, 0.6]])
+    array([ True, False])
+    """
+    return Hull(*training_rows(X))

@@ -1,0 +1,120 @@
+"""The same model in each library: variables in a box, and a function that minimises a cost."""
+
+import numpy as np
+
+
+def dot(cost, xs):
+    return sum(float(c) * x for c, x in zip(cost, xs, strict=True))
+
+
+def finite(bound):
+    return float(bound) if np.isfinite(bound) else None
+
+
+def highs(low, high):
+    import highspy
+
+    model = highspy.Highs()
+    model.silent()
+    model.setOptionValue("mip_rel_gap", 0)
+    xs = [model.addVariable(a, b) for a, b in zip(low, high, strict=True)]
+    return model, xs, lambda cost: model.minimize(dot(cost, xs))
+
+
+def pyomo(low, high):
+    import pyomo.environ as pyo
+
+    model = pyo.ConcreteModel()
+    model.x = pyo.Var(range(len(low)), bounds=lambda _, k: (finite(low[k]), finite(high[k])))
+    model.cost = pyo.Objective(expr=0)
+
+    def solve(cost):
+        model.cost.expr = dot(cost, model.x.values())
+        result = pyo.SolverFactory("appsi_highs").solve(model, load_solutions=False)
+        if pyo.check_optimal_termination(result):
+            model.solutions.load_from(result)
+        return result
+
+    return model, model.x, solve
+
+
+def pulp(low, high):
+    import pulp
+
+    model = pulp.LpProblem()
+    xs = [model.add_variable(f"x{k}", finite(low[k]), finite(high[k])) for k in range(len(low))]
+
+    def solve(cost):
+        model.setObjective(dot(cost, xs))
+        return model.solve(pulp.HiGHS(msg=False))
+
+    return model, xs, solve
+
+
+def cvxpy(low, high):
+    import cvxpy as cp
+
+    x, constraints = cp.Variable(len(low), bounds=[np.array(low, float), np.array(high, float)]), []
+    return (
+        constraints,
+        x,
+        lambda cost: cp.Problem(cp.Minimize(cost @ x), constraints).solve("HIGHS"),
+    )
+
+
+def mathopt(low, high):
+    from ortools.math_opt.python import mathopt
+
+    model = mathopt.Model()
+    xs = [model.add_variable(lb=a, ub=b) for a, b in zip(low, high, strict=True)]
+
+    def solve(cost):
+        model.minimize(dot(cost, xs))
+        return mathopt.solve(model, mathopt.SolverType.HIGHS)
+
+    return model, xs, solve
+
+
+def gurobi(low, high):
+    import gurobipy
+
+    model = gurobipy.Model(env=gurobipy.Env(params={"OutputFlag": 0}))
+    x = model.addMVar(len(low), low, high)
+
+    def solve(cost):
+        model.setObjective(cost @ x)
+        model.optimize()
+
+    return model, x, solve
+
+
+def scip(low, high):
+    import pyscipopt
+
+    model = pyscipopt.Model()
+    model.hideOutput()
+    xs = [model.addVar(lb=finite(a), ub=finite(b)) for a, b in zip(low, high, strict=True)]
+
+    def solve(cost):
+        model.freeTransform()
+        model.setObjective(dot(cost, xs))
+        model.optimize()
+
+    return model, xs, solve
+
+
+def linopy(low, high):
+    import linopy
+    import pandas as pd
+
+    model = linopy.Model()
+    x = model.add_variables(pd.Series(low, dtype=float), pd.Series(high, dtype=float), name="x")
+
+    def solve(cost):
+        model.add_objective((x * pd.Series(cost)).sum(), overwrite=True)
+        return model.solve("highs", output_flag=False)
+
+    return model, x, solve
+
+
+LIBRARIES = [highs, pyomo, pulp, cvxpy, mathopt, gurobi, scip, linopy]

@@ -3,6 +3,7 @@
 from polyra_geom import BudgetError, EmptyError, SolverError, UnboundedError
 from polyra_logic.export.mip.constraint import add_region_constr
 from polyra_logic.export.parser import parse
+from polyra_logic.export.storage import load
 from polyra_logic.export.symbolic import from_sympy
 from polyra_logic.learn.hull.fit import fit_hull
 from polyra_logic.learn.swarm.fit import fit_swarm
@@ -36,6 +37,7 @@ __all__ = [
     "fit_swarm",
     "from_sympy",
     "implies",
+    "load",
     "parse",
     "polytope",
     "variables",

@@ -17,6 +17,15 @@ _TINY = 1e-300  # a point on the edge of a condition meets it
 
 
 @helper
+def _project_tile(points: Floats, start: int, directions: Floats, values: Floats) -> int:
+    """Project the tile of points from `start` on every direction, and return its size."""
+    count = min(_TILE, points.shape[1] - start)
+    for direction in range(len(directions)):
+        project(points, start, count, directions[direction], values[direction])
+    return int(count)
+
+
+@helper
 def _exclude(
     values: Floats,
     count: int,
@@ -51,9 +60,7 @@ def by_projecting(
     flags = np.empty((3, _TILE), np.int64)
     alive, met, kept = flags[0], flags[1], flags[2]
     for start in range(0, n, _TILE):
-        count = min(_TILE, n - start)
-        for direction in range(len(directions)):
-            project(points, start, count, directions[direction], values[direction])
+        count = _project_tile(points, start, directions, values)
         for i in range(count):
             alive[i] = 1
         for member in range(len(if_direction)):
@@ -248,10 +255,8 @@ def worst_members(
     values, work = np.empty((len(directions), min(n, _TILE))), np.empty((2, _TILE))
     within, beyond = work[0], work[1]
     for start in range(0, n, _TILE):
-        count = min(_TILE, n - start)
+        count = _project_tile(points, start, directions, values)
         deepest, culprit = depth[start:], worst[start:]
-        for direction in range(len(directions)):
-            project(points, start, count, directions[direction], values[direction])
         for i in range(count):
             deepest[i], culprit[i] = -np.inf, -1
         for member in range(len(skip)):
@@ -264,3 +269,31 @@ def worst_members(
                 culprit[i] += (member - culprit[i]) * (here > deepest[i])
                 deepest[i] = larger(deepest[i], here)
     return depth, worst
+
+
+@kernel
+def count_members(
+    points: Floats,
+    directions: Floats,
+    if_direction: Ints,
+    if_lower: Floats,
+    if_upper: Floats,
+    then_direction: Ints,
+    then_lower: Floats,
+    then_upper: Floats,
+) -> Ints:
+    """For each point, how many members' conditions it meets, and how many of those it breaks."""
+    n = points.shape[1]
+    counts = np.zeros((2, n), np.int64)
+    values, work = np.empty((len(directions), min(n, _TILE))), np.empty((2, _TILE))
+    within, beyond = work[0], work[1]
+    for start in range(0, n, _TILE):
+        count = _project_tile(points, start, directions, values)
+        met, broken = counts[0, start:], counts[1, start:]
+        for member in range(len(if_direction)):
+            _excess(values, count, if_direction, if_lower, if_upper, member, within)
+            _excess(values, count, then_direction, then_lower, then_upper, member, beyond)
+            for i in range(count):
+                met[i] += within[i] <= 0
+                broken[i] += (within[i] <= 0) & (beyond[i] > 0)
+    return counts

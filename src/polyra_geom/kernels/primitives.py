@@ -60,3 +60,12 @@ def partition(points: Floats, order: Ints, start: int, stop: int, axis: int, piv
         order[i], order[front] = order[front], order[i]
         front += unsigned(value < pivot)
     return np.int64(front)  # type: ignore[return-value]
+
+
+@helper
+def chance(key: int, row: int) -> float:
+    """A number in [0, 1) that looks random, by the SplitMix64 mixing function."""
+    z = unsigned(key) + unsigned(row) * unsigned(0x9E3779B97F4A7C15)
+    z = (z ^ (z >> unsigned(30))) * unsigned(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> unsigned(27))) * unsigned(0x94D049BB133111EB)
+    return float(np.int64(z >> unsigned(11))) / 2.0**53

@@ -4,18 +4,9 @@ import numpy as np
 
 from polyra_geom.arrays import Floats, Ints
 from polyra_geom.kernels.jit import helper, kernel
-from polyra_geom.kernels.primitives import project, unsigned
+from polyra_geom.kernels.primitives import chance, project, unsigned
 
 _TILE = 512
-
-
-@helper
-def _chance(key: int, row: int) -> float:
-    """A number in [0, 1) that looks random, by the SplitMix64 mixing function."""
-    z = unsigned(key) + unsigned(row) * unsigned(0x9E3779B97F4A7C15)
-    z = (z ^ (z >> unsigned(30))) * unsigned(0xBF58476D1CE4E5B9)
-    z = (z ^ (z >> unsigned(27))) * unsigned(0x94D049BB133111EB)
-    return float(np.int64(z >> unsigned(11))) / 2.0**53
 
 
 @helper
@@ -81,7 +72,7 @@ def trimmed_slabs(
                 for at in range(unsigned(first), unsigned(count)):
                     values[p, at] = along[unsigned(rows[at] - start)]
         for i in range(count):
-            seen[i] = subsample == 0 or _chance(keys[member], rows[i]) >= subsample
+            seen[i] = subsample == 0 or chance(keys[member], rows[i]) >= subsample
         seen[keys[member] % count] = True
         for p in range(probes.shape[1]):
             size = 0

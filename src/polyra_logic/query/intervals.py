@@ -4,19 +4,20 @@ An end is a complex number: `c` lies just before the point `c`, and `c + 1j` jus
 orders them by real and then imaginary part, so open and closed ends need no special cases.
 """
 
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from polyra_geom.arrays import Floats
 from polyra_logic.query.independence import used_names
+from polyra_logic.query.swarms import intervals_of_last
 from polyra_logic.rewrite.normal_forms import expand_hulls
 from polyra_logic.rewrite.simplify import simplify
 from polyra_logic.tree.names import listed
 from polyra_logic.tree.nodes import FALSE, And, Halfspace, Not, fold_tree
 from polyra_logic.tree.region import Region
-from polyra_logic.tree.swarm import Slabs, Swarm
+from polyra_logic.tree.swarm import Swarm
 
 Ends: TypeAlias = NDArray[np.complex128]
 """The starts in the first row, and the stops in the second."""
@@ -41,11 +42,8 @@ def _ends(node: Region, below: list[Ends]) -> Ends:
         end = complex(node.b / slope, (slope > 0) != node.strict)
         return np.array([[_FIRST], [end]] if slope > 0 else [[end], [_LAST]])
     if isinstance(node, Swarm):
-        if_start, if_stop = _where_all_hold(node.conditions, node.directions[:, 0])
-        then_start, then_stop = _where_all_hold(node.consequents, node.directions[:, 0])
-        before = [if_start, np.minimum(if_stop, then_start)]
-        after = [np.maximum(if_start, then_stop), if_stop]
-        return _complement(_union(np.hstack([before, after])))
+        low, high = intervals_of_last(node, np.empty((1, 0)), 1)[1].T
+        return _union(np.array([np.maximum(low + 0j, _FIRST), np.minimum(high + 1j, _LAST)]))
     if isinstance(node, Not):
         return _complement(below[0])
     if isinstance(node, And):
@@ -54,19 +52,6 @@ def _ends(node: Region, below: list[Ends]) -> Ends:
         return _union(np.hstack(below))
     nothing = np.empty((2, 0), dtype=complex)
     return nothing if node is FALSE else _complement(nothing)
-
-
-def _where_all_hold(slabs: Slabs, slopes: Floats) -> tuple[Any, Any]:
-    """For each member, the start and stop of the one interval within all of its slabs."""
-    start, stop = np.full((2, len(slabs.direction)), [[-np.inf], [np.inf]])
-    for direction, lower, upper in zip(*(array.T for array in slabs), strict=True):
-        slope = slopes[direction]
-        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-            first, second = lower / slope, upper / slope
-        level = np.where((lower <= 0) & (upper >= 0), np.inf, -np.inf)
-        start = np.maximum(start, np.where(slope, np.minimum(first, second), -level))
-        stop = np.minimum(stop, np.where(slope, np.maximum(first, second), level))
-    return np.maximum(start + 0j, _FIRST), np.minimum(stop + 1j, _LAST)
 
 
 def _union(ends: Ends) -> Ends:

@@ -22,7 +22,7 @@ from polyra_logic.query.membership import holds
 from polyra_logic.query.pieces import as_polyhedron
 from polyra_logic.tree.hull import Hull
 from polyra_logic.tree.linear import Linear
-from polyra_logic.tree.names import listed, positions
+from polyra_logic.tree.names import chosen_names, listed, positions
 from polyra_logic.tree.nodes import And
 from polyra_logic.tree.options import check_share
 from polyra_logic.tree.region import MAX_STEPS, Region
@@ -178,11 +178,8 @@ def _read_objective(region: Region, objective: object) -> tuple[Region, Floats, 
             )
     if not (np.isfinite(values).all() and math.isfinite(constant)):
         raise ValueError("the objective holds NaN or infinity")
-    unknown = [name for name in names if name not in region._declared]
-    if unknown and region.variables:
-        raise ValueError(
-            f"the region has no variable {listed(unknown)}, only {listed(region.variables)}"
-        )
+    if region.variables:
+        chosen_names(names, region._declared)
     if not set(names) <= set(region.variables):
         wider = tuple(n for n in region._declared or names if n in names or n in region.variables)
         region = And._of([region], wider, region._declared or names)

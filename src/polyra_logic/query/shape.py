@@ -12,7 +12,7 @@ from polyra_logic.query.membership import holds
 from polyra_logic.query.pieces import polytopes
 from polyra_logic.tree.build import union_of
 from polyra_logic.tree.hull import Hull
-from polyra_logic.tree.names import NamesLike, as_names, listed, positions
+from polyra_logic.tree.names import NamesLike, chosen_names, positions
 from polyra_logic.tree.region import Region
 
 _SAME_POINT = 1e-9  # of the region's extent
@@ -51,13 +51,9 @@ def connected_groups(pieces: list[Polyhedron]) -> list[list[Polyhedron]]:
 
 def project(region: Region, names: NamesLike, max_terms: int) -> Region:
     """The values of some variables for which the others can be chosen to lie inside."""
-    kept = (names,) if isinstance(names, str) and names in region.variables else as_names(names)
     if not region.variables:
         return region
-    if unknown := [name for name in kept if name not in region.variables]:
-        raise ValueError(
-            f"the region has no variable {listed(unknown)}, only {listed(region.variables)}"
-        )
+    kept = chosen_names(names, region.variables)
     columns = positions(kept, region.variables).tolist()
     if isinstance(region, Hull) and region.image is None:
         return Hull(region.points[:, columns], kept)

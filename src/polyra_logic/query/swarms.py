@@ -53,6 +53,31 @@ def worst_members(swarm: Swarm, rows: Floats, skip: Bools | None = None) -> tupl
     return np.concatenate(depths), np.concatenate(members)
 
 
+def member_counts(swarm: Swarm, rows: Floats, n_jobs: int | None) -> Ints:
+    """For each row, the members whose conditions it meets; below that, the members it breaks."""
+    from polyra_geom.kernels import membership
+
+    arrays = remembered(swarm, _kernel_arrays)
+
+    def evaluate(block: slice) -> Ints:
+        return membership.count_members(_columns(swarm, rows[block]), *arrays)
+
+    return np.hstack(run(evaluate, _tasks(swarm, rows, n_jobs, 1), "Scoring rows", n_jobs))
+
+
+def intervals_of_last(swarm: Swarm, given: Floats, n_jobs: int | None) -> tuple[Ints, Floats]:
+    """The last variable's intervals at each row of the others: each one's row, and its ends."""
+    from polyra_geom.kernels.lines import intervals_along
+
+    def evaluate(block: slice) -> Floats:
+        rows = np.array(given[block], order="C")
+        found = intervals_along(rows, swarm.directions, *swarm.conditions, *swarm.consequents)
+        return np.asarray(np.reshape(found, (-1, 3)) + np.array([block.start, 0, 0]))
+
+    found = np.concatenate(run(evaluate, _tasks(swarm, given, n_jobs, 1), "Finding ranges", n_jobs))
+    return found[:, 0].astype(np.intp), found[:, 1:]
+
+
 def unconditional_members(swarm: Swarm) -> Ints:
     """The members whose consequents hold everywhere in the swarm."""
     _, lower, upper = swarm.conditions

@@ -9,7 +9,7 @@ from polyra_geom.arrays import ordered_dot
 from polyra_logic.rewrite.simplify import simplify
 from polyra_logic.tree.hull import Hull
 from polyra_logic.tree.linear import Linear, LinearLike, as_linear
-from polyra_logic.tree.names import Names, align, listed, positions, summing_order, widen
+from polyra_logic.tree.names import Names, align, chosen_names, positions, summing_order, widen
 from polyra_logic.tree.nodes import FALSE, TRUE, Halfspace, map_leaves
 from polyra_logic.tree.region import Region
 from polyra_logic.tree.swarm import Slabs, Swarm
@@ -25,11 +25,8 @@ def slice_at(region: Region, values: Mapping[str, float]) -> Region:
 
 def substitute(region: Region, replacements: Mapping[str, LinearLike]) -> Region:
     """The points at which the expressions' values lie in the region. All are replaced at once."""
-    unknown = [name for name in replacements if name not in region._declared]
-    if unknown and region.variables:
-        raise ValueError(
-            f"the region has no variable {listed(unknown)}, only {listed(region.variables)}"
-        )
+    if region.variables:
+        chosen_names(list(replacements), region._declared)
     images = [
         as_linear(replacements[name]) if name in replacements else _itself(name)
         for name in region.variables

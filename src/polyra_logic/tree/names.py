@@ -34,6 +34,14 @@ def as_names(names: NamesLike | None, count: int | None = None) -> Names:
     return tuple(map(str, found))
 
 
+def chosen_names(names: NamesLike, among: Names) -> Names:
+    """Some of a region's variables, checked. One name may hold spaces."""
+    chosen = (names,) if isinstance(names, str) and names in among else as_names(names)
+    if unknown := [name for name in chosen if name not in among]:
+        raise ValueError(f"the region has no variable {listed(unknown)}, only {listed(among)}")
+    return chosen
+
+
 def align(used: Sequence[Names], declared: Sequence[Names]) -> tuple[Names, Names]:
     """The used and the declared names of a combination, from those of its parts.
 

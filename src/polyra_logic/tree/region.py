@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from polyra_geom.arrays import Bools, Floats, Seed
     from polyra_geom.backends import BackendLike
     from polyra_logic.export.explain import Explanation
+    from polyra_logic.export.files import PathLike
     from polyra_logic.export.mip.program import Milp
     from polyra_logic.export.mip.ranges import BoundsLike
     from polyra_logic.tree.linear import Linear, LinearLike
@@ -264,6 +265,36 @@ class Region(ABC):
         from polyra_logic.export.mip.formulation import Style, to_milp
 
         return to_milp(self, bounds, Style(formulation, margin, max_binaries))
+
+    def save(self, path: PathLike, *, rows: bool = False) -> None:
+        """Write a file that `load` reads back exactly. `rows` adds a swarm's training rows."""
+        from polyra_logic.export.storage import save
+
+        save(self, path, rows)
+
+    def plot(
+        self,
+        ax: Any = None,
+        data: Table | None = None,
+        *,
+        names: NamesLike | None = None,
+        at: Mapping[str, float] | None = None,
+        color: Any = "C0",
+    ) -> Any:
+        """Draw the region, and return the matplotlib axes.
+
+        More than two variables give a grid of slices, or on a given `ax` one slice.
+
+        Args:
+            ax: Where to draw. The default is a new figure.
+            data: Rows to show as dots.
+            names: The variables to draw.
+            at: Values for variables that are not drawn. The default is a typical point inside.
+            color: Any matplotlib colour.
+        """
+        from polyra_logic.export.plot import plot
+
+        return plot(self, ax, data, names, at, color)
 
     def __repr__(self) -> str:
         from polyra_logic.export.text import brief_text

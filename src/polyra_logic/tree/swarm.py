@@ -16,6 +16,7 @@ from polyra_logic.tree.build import halfspaces_of, implies
 from polyra_logic.tree.names import Names, NamesLike, align, as_names, listed, positions, widen
 from polyra_logic.tree.nodes import And, join, leaves
 from polyra_logic.tree.region import Region
+from polyra_logic.tree.tables import check_finite
 
 
 class Slabs(NamedTuple):
@@ -65,6 +66,7 @@ class Swarm(Region):
             rows = frozen(rows)
             if rows.shape[1:] != directions.shape[1:]:
                 raise ValueError(f"rows must have {len(variables)} columns, as directions has")
+            check_finite(rows, variables)
         self._freeze(
             variables,
             variables,
@@ -157,7 +159,9 @@ def _checked(slabs: Slabs, what: str, table_size: int) -> Slabs:
     if direction.ndim != 2 or not direction.shape == lower.shape == upper.shape:
         raise ValueError(f"{what} must be three matrices of one shape")
     # Kernels do not check their indices.
-    if direction.size and not 0 <= direction.min() <= direction.max() < table_size:
+    if direction.size and not (
+        direction.dtype.kind in "iu" and 0 <= direction.min() <= direction.max() < table_size
+    ):
         raise ValueError(f"{what} refer to a direction that is not in the table")
     if not ((lower < np.inf).all() and (upper > -np.inf).all()):
         raise ValueError(f"{what} hold NaN, or an infinity on the wrong side")

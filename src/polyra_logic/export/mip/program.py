@@ -15,7 +15,7 @@ from polyra_geom.arrays import Bools, Floats, Ints
 from polyra_geom.scaling import power_of_two
 from polyra_logic.export.files import PathLike, replacing
 from polyra_logic.tree.linear import Linear
-from polyra_logic.tree.names import Names, listed
+from polyra_logic.tree.names import Names, chosen_names, listed
 
 _LEAST_COEFFICIENT = 1e-7  # solvers drop those from 1e-9 down
 _GREATEST_COEFFICIENT = 1e13
@@ -148,8 +148,7 @@ class Milp:
         if isinstance(objective, Linear):
             objective = dict(zip(objective.variables, objective.coefficients, strict=True))
         if isinstance(objective, Mapping):
-            if unknown := [name for name in objective if name not in self.variables]:
-                raise ValueError(f"the region has no variable {listed(unknown)}")
+            chosen_names(list(objective), self.variables)
             objective = [objective.get(name, 0) for name in self.variables]
         costs = np.asarray(objective, dtype=float)
         if costs.shape != (len(self.variables),):

@@ -13,7 +13,7 @@ from polyra_logic.query.branching import Brancher
 from polyra_logic.query.circuit import remembered
 from polyra_logic.query.extent import bounds as exact_bounds
 from polyra_logic.tree.build import box
-from polyra_logic.tree.names import Names, listed
+from polyra_logic.tree.names import Names, chosen_names
 from polyra_logic.tree.nodes import And
 from polyra_logic.tree.region import Region
 
@@ -27,8 +27,7 @@ def read_bounds(bounds: BoundsLike, names: Names) -> Floats:
     """The lower bounds in the first row, and the upper bounds in the second."""
     ends = np.full((2, len(names)), np.nan)
     if isinstance(bounds, Mapping):
-        if unknown := [name for name in bounds if name not in names]:
-            raise ValueError(f"bounds names {listed(unknown)}, but the region has {listed(names)}")
+        chosen_names(list(bounds), names)
         given = [bounds.get(name, (None, None)) for name in names]
         bounds = [low for low, _ in given], [high for _, high in given]
     if bounds is not None:

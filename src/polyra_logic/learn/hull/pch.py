@@ -15,6 +15,7 @@ from polyra_logic.learn.hull.problem import Problem, Singles, unit
 _ROUNDS = 15
 _REFRESHES = 10
 _STEPS_PER_REFRESH = 10
+_REPEAT = 2  # a plane gives way if this many times its own negatives are still inside
 _SCALE = 1 / math.sqrt(3)  # the paper's constants suit columns that are uniform on [-1, 1]
 
 
@@ -29,9 +30,9 @@ def projection_convex_hull(problem: Problem, budget: int) -> Singles:
                 state.step()
                 if state.idle.all():
                     break
-            state.idle |= state.stalled
-            state.seed()
             best = min(best, state.outward(), key=problem.misses)
+            state.prune()
+            state.seed()
             advance()
     return best
 
@@ -67,6 +68,15 @@ class _State:
             self._weights[plane] = 0
             self._weights[plane, rows] = weights
             self.stalled[plane] = pull < 1e-7 and size < 2 * math.sqrt(d)
+
+    def prune(self) -> None:
+        """Idle the stalled planes and, beyond the paper, one that mostly repeats another."""
+        self.idle |= self.stalled
+        outside = self._heights(self._normals)[:, self._count :] < 0
+        excluders = outside.sum(axis=0)
+        alone = (outside & (excluders == 1)).sum(axis=1)
+        if not self.idle.any() and _REPEAT * alone.min() < np.count_nonzero(excluders == 0):
+            self.idle[alone.argmin()] = True
 
     def seed(self) -> None:
         """Aim each idle plane at a negative that is still inside, and lies in a belt."""

@@ -1,0 +1,15 @@
+"""scikit-learn estimators. Each is a thin layer over regions, and exposes the ones that it fits."""
+
+from polyra_logic.estimators.classifier import SwarmClassifier
+from polyra_logic.estimators.clusterer import SwarmClusterer
+from polyra_logic.estimators.hull import HullClassifier
+from polyra_logic.estimators.outliers import SwarmOutlierDetector
+from polyra_logic.estimators.regressor import SwarmRegressor
+
+__all__ = [
+    "HullClassifier",
+    "SwarmClassifier",
+    "SwarmClusterer",
+    "SwarmOutlierDetector",
+    "SwarmRegressor",
+]

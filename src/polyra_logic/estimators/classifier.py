@@ -1,0 +1,125 @@
+"""Classification with one swarm for each class (Section 4.2 and Appendix I)."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted
+
+from polyra_geom.arrays import Bools, Floats, Seed, generator
+from polyra_logic.estimators.base import RegionEstimator
+from polyra_logic.learn.swarm.fit import fit_swarm
+from polyra_logic.learn.swarm.graded import FOLDS, FOR_CLASSES, GradedSwarm, Lens
+from polyra_logic.tree.options import check_count
+from polyra_logic.tree.swarm import Swarm
+from polyra_logic.tree.tables import Table
+
+
+class SwarmClassifier(ClassifierMixin, RegionEstimator):  # type: ignore[misc]
+    """Learns the shape of each class, so it can also answer "neither" or "both".
+
+    Args:
+        coverage: The share of each class's fresh rows that its swarm should hold; see `fit_swarm`.
+        reject_label: If given, what `predict` answers for a row that no class's swarm holds.
+        n_members: The members of each class's swarm.
+        n_trees: The trees of members that grade how well a row fits each class.
+        random_state: The seed.
+        n_jobs: The number of threads. The default is one for each core.
+
+    Attributes:
+        classes_: The labels, sorted.
+        regions_: The swarm of each label.
+
+    >>> from sklearn.datasets import load_iris
+    >>> model = SwarmClassifier().fit(*load_iris(return_X_y=True))
+    >>> model.predict_set([[5, 3.4, 1.5, 0.2], [9, 9, 9, 9]])
+    array([[ True, False, False],
+           [False, False, False]])
+    """
+
+    def __init__(
+        self,
+        *,
+        coverage: float | None = None,
+        reject_label: Any = None,
+        n_members: int = 2000,
+        n_trees: int = 128,
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.coverage = coverage
+        self.reject_label = reject_label
+        self.n_members = n_members
+        self.n_trees = n_trees
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Table, y: ArrayLike) -> Self:
+        """Fit each class by itself."""
+        check_count("n_trees", self.n_trees, FOLDS)
+        rows, labels = self._training_data(X, y)
+        check_classification_targets(labels)
+        rng = generator(self.random_state)
+        self.classes_, index = np.unique(labels, return_inverse=True)
+        means = np.array([rows[index == k].mean(axis=0) for k in range(len(self.classes_))])
+        self._lens = Lens(rows, FOR_CLASSES, self.n_trees // FOLDS, rng, means[index])
+        self._seed = int(rng.integers(2**63))
+        self.regions_: dict[Any, Swarm] = {}
+        self._graded: dict[Any, GradedSwarm] = {}
+        for label in self.classes_.tolist():
+            self._fit_class(rows[labels == label], label)
+        return self
+
+    def add_class(self, X: Table, label: Any) -> Self:
+        """Learn one more class from its rows. The others stay as they are."""
+        rows = self._rows(X)
+        if label in self.regions_:
+            raise ValueError(f"the class {label!r} is there already; remove_class() it first")
+        if isinstance(label, str) != isinstance(self.classes_.tolist()[0], str):
+            raise ValueError(f"the label {label!r} is not of the same kind as {self.classes_}")
+        self._fit_class(rows, label)
+        self.classes_ = np.unique(np.append(self.classes_, label))
+        return self
+
+    def remove_class(self, label: Any) -> Self:
+        """Forget one class. The others stay as they are."""
+        check_is_fitted(self)
+        if label not in self.regions_ or len(self.regions_) == 1:
+            raise ValueError(f"cannot remove {label!r} from the classes {self.classes_}")
+        del self.regions_[label], self._graded[label]
+        self.classes_ = self.classes_[self.classes_ != label]
+        return self
+
+    def predict_set(self, X: Table) -> Bools:
+        """By row and class, whether the class's swarm holds the row."""
+        rows = self._rows(X)
+        swarms = (self.regions_[label] for label in self.classes_.tolist())
+        return np.column_stack([swarm.contains(rows, n_jobs=self.n_jobs) for swarm in swarms])
+
+    def predict(self, X: Table) -> NDArray[Any]:
+        """The class that each row fits best."""
+        rows = self._rows(X)
+        grades = [self._graded[label].grade(rows) for label in self.classes_.tolist()]
+        answers: NDArray[Any] = self.classes_[np.argmin(grades, axis=0)]
+        if self.reject_label is None:
+            return answers
+        same_kind = isinstance(self.reject_label, str) == (answers.dtype.kind == "U")
+        answers = answers if same_kind else answers.astype(object)
+        return np.where(
+            self.predict_set(X).any(axis=1),
+            answers,
+            np.array(self.reject_label, dtype=None if same_kind else object),
+        )
+
+    def _fit_class(self, rows: Floats, label: Any) -> None:
+        rng = generator(self._seed)
+        self.regions_[label] = fit_swarm(
+            self._named(rows),
+            n_members=self.n_members,
+            coverage=self.coverage,
+            random_state=rng,
+            n_jobs=self.n_jobs,
+        )
+        self._graded[label] = GradedSwarm(rows, self._lens, rng, self.n_jobs)

@@ -1,0 +1,119 @@
+"""Clustering by abstraction (Appendix N)."""
+
+from collections import Counter
+from typing import Any, Self
+
+import networkx as nx
+import numpy as np
+from scipy.spatial import KDTree
+from sklearn.base import ClusterMixin
+
+from polyra_geom.arrays import Floats, Ints, Seed, generator
+from polyra_logic.abstraction.strays import without_strays
+from polyra_logic.estimators.base import RegionEstimator
+from polyra_logic.learn.swarm.fit import fit_swarm
+from polyra_logic.tree.nodes import Or, join
+from polyra_logic.tree.options import check_share
+from polyra_logic.tree.tables import Table
+
+_NEIGHBOURS = 8
+_LINKS = 2
+_FILLED_ROWS = 4000
+_MAX_COPIES = 8
+_MAX_FILLED_COLUMNS = 3
+_MIN_ROWS_TO_FILL = 100
+
+
+class SwarmClusterer(ClusterMixin, RegionEstimator):  # type: ignore[misc]
+    """Clusters are the connected parts of a short rule for the rows, so they need not be convex.
+
+    Parts count as connected across a crack that is no wider than the rows' own spacing.
+
+    Args:
+        max_outside: The share of stray rows that the rule leaves out, so that they bridge no gap.
+            In `labels_`, each joins the cluster of the nearest row.
+        max_growth: See `Region.abstract`.
+        random_state: The seed.
+
+    Attributes:
+        region_: The rule.
+        rules_: The rule of each cluster.
+        labels_: The cluster of each training row.
+
+    >>> rows = np.random.default_rng(0).uniform(size=(600, 2)) + np.tile([[0], [3]], (300, 1))
+    >>> SwarmClusterer().fit_predict(rows)[:4]
+    array([0, 1, 0, 1])
+    """
+
+    def __init__(
+        self, *, max_outside: float = 0.03, max_growth: float = 0.05, random_state: Seed = 0
+    ) -> None:
+        self.max_outside = max_outside
+        self.max_growth = max_growth
+        self.random_state = random_state
+
+    def fit(self, X: Table, y: Any = None) -> Self:
+        """Find the clusters; their number is not needed."""
+        rows, rng = self._training_data(X), generator(self.random_state)
+        check_share("max_outside", self.max_outside)
+        kept = without_strays(rows, self.max_outside, rng)
+        swarm = fit_swarm(self._named(_filled_in(kept, rng)), random_state=rng)
+        self.region_ = swarm.abstract(max_growth=self.max_growth, random_state=rng)
+        self.rules_ = [rule for rule in self.region_.components() if rule.contains(rows).any()]
+        groups = _across_cracks(kept, self._labels(kept), len(self.rules_))
+        self.rules_ = [join(Or, (self.rules_[k] for k in sorted(group))) for group in groups]
+        labels = self._labels(rows)
+        if (stray := labels < 0).any():
+            points = _standardised(rows)
+            labels[stray] = labels[~stray][KDTree(points[~stray]).query(points[stray])[1]]
+        self.labels_ = labels
+        return self
+
+    def predict(self, X: Table) -> Ints:
+        """The cluster whose rule holds each row, or -1."""
+        return self._labels(self._rows(X))
+
+    def _labels(self, rows: Floats) -> Ints:
+        labels = np.full(len(rows), -1)
+        for label, rule in enumerate(self.rules_):
+            labels[rule.contains(rows)] = label
+        return labels
+
+
+def _standardised(rows: Floats) -> Floats:
+    spread = rows.std(axis=0)
+    return np.asarray(rows / np.where(spread, spread, 1))
+
+
+def _filled_in(rows: Floats, rng: np.random.Generator) -> Floats:
+    """The rows, and points between neighbours.
+
+    Around few rows a rule is coarse: it bridges real gaps, and leaves cracks where there are none.
+    """
+    copies = min(_FILLED_ROWS // len(rows), _MAX_COPIES)
+    if rows.shape[1] > _MAX_FILLED_COLUMNS or len(rows) < _MIN_ROWS_TO_FILL or not copies:
+        return rows
+    points = _standardised(rows)
+    neighbours = np.tile(KDTree(points).query(points, _NEIGHBOURS + 1)[1], (copies, 1))
+    corners = rows[
+        np.column_stack([neighbours[:, 0], rng.permuted(neighbours[:, 1:], axis=1)[:, :2]])
+    ]
+    between = np.einsum(
+        "nk,nkd->nd", rng.dirichlet(np.ones(3), len(corners)), corners - corners[:, :1]
+    )
+    return np.vstack([rows, corners[:, 0] + between])
+
+
+def _across_cracks(rows: Floats, labels: Ints, count: int) -> list[set[int]]:
+    """The parts, grouped where several rows of one are the near neighbours of rows of another."""
+    points, most = _standardised(rows), min(_NEIGHBOURS, len(rows) // 10)
+    neighbours = KDTree(points).query(points, range(1, most + 2))[1]
+    first, place = np.nonzero(labels[neighbours] > labels[:, None])
+    second = neighbours[first, place]
+    mutual = (neighbours[second] == first[:, None]).any(axis=1)
+    links = Counter(
+        zip(labels[first[mutual]].tolist(), labels[second[mutual]].tolist(), strict=True)
+    )
+    graph = nx.empty_graph(count)
+    graph.add_edges_from(pair for pair, found in links.items() if found >= _LINKS)
+    return sorted(nx.connected_components(graph), key=min)

@@ -1,0 +1,172 @@
+"""A swarm for grading rows rather than deciding them: how far does a row lie beyond its slabs?
+
+Its members are the leaves of random trees, so each row meets the condition of one member in each
+tree. Trees come in groups that share directions and a sample, of which each leaves out a quarter.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from polyra_geom.arrays import Floats, Ints
+from polyra_geom.kernels.forest import WIDTH, add_scores, grow, project_rows
+from polyra_geom.parallel import blocks, one_blas_thread, run, thread_count
+
+FOLDS = 4
+_MAX_SAMPLE = 8192
+_SHRINKAGE = 0.02
+_LEAST_SPREAD = 0.1
+_MAX_WHITENED = 2048
+_ROWS_PER_TASK = 8192
+
+
+class Recipe(NamedTuple):
+    """A group's kinds of directions, how many of them may split, and the fewest rows in a leaf."""
+
+    kinds: tuple[str, ...]
+    splitting: int
+    leaf: int
+    sample: int = _MAX_SAMPLE
+
+
+_SPARSE = Recipe(("sparse",), WIDTH, 2)
+_UPRIGHT = Recipe(("axis", "axis", "plain", "white"), WIDTH // 2, 1)
+_ALONG_DATA = Recipe(("difference", "plain", "white", "white"), WIDTH // 4, 1)
+_COARSE = Recipe(("axis", "sparse", "plain", "white"), WIDTH, 1, 24)
+FOR_ANOMALIES = (_SPARSE, _UPRIGHT, _SPARSE, _ALONG_DATA, _SPARSE, _UPRIGHT, _UPRIGHT, _ALONG_DATA)
+FOR_HIDDEN_ANOMALIES = (_COARSE, _COARSE._replace(sample=12))
+"""A small sample rarely holds an anomaly, so those in the training rows cannot hide each other."""
+_BETWEEN = Recipe(("difference", "plain", "white", "white"), WIDTH // 2, 1)
+FOR_CLASSES = (_BETWEEN, _BETWEEN._replace(sample=16))
+
+
+class Lens:
+    """Standardisation and directions. Scores through one lens are comparable."""
+
+    def __init__(
+        self,
+        rows: Floats,
+        recipes: tuple[Recipe, ...],
+        groups: int,
+        rng: np.random.Generator,
+        expected: Floats | None = None,
+    ) -> None:
+        """With each row's `expected` value, such as its class's mean, what is left is whitened."""
+        self.recipes = [recipes[group % len(recipes)] for group in range(groups)]
+        width = np.ptp(rows, axis=0)
+        self.middle = rows.min(axis=0) + (rows - rows.min(axis=0)).mean(axis=0)
+        spread = ((rows - self.middle) / np.where(width, width, 1)).std(axis=0) * width
+        self.scale = np.where(width, spread, np.where(self.middle, np.abs(self.middle), 1))
+        chosen = rng.permutation(len(rows))[:_MAX_SAMPLE]
+        sample = self.standardise(rows[chosen])
+        noise = sample if expected is None else sample - self.standardise(expected[chosen])
+        with one_blas_thread:
+            whitening = _whitening(noise)
+            table = np.array(
+                [_directions(recipe, sample, whitening, rng) for recipe in self.recipes]
+            )
+            table /= np.linalg.norm(table, axis=2, keepdims=True)
+            spreads = np.array([(group @ noise[:, :2048]).std(axis=1) for group in table])
+        self.directions = table / np.maximum(spreads, _LEAST_SPREAD)[..., None]
+
+    def standardise(self, rows: Floats) -> Floats:
+        """Rows as columns, in standard deviations from the mean."""
+        return np.ascontiguousarray(((rows - self.middle) / self.scale).T)
+
+
+def _whitening(sample: Floats) -> Floats | None:
+    d, n = sample.shape
+    if d > _MAX_WHITENED:
+        return None
+    variance, axes = np.linalg.eigh(sample @ sample.T / n)
+    return np.asarray(axes / np.sqrt(variance + _SHRINKAGE + d / n) @ axes.T)
+
+
+def _directions(
+    recipe: Recipe, sample: Floats, whitening: Floats | None, rng: np.random.Generator
+) -> Floats:
+    (d, n), count, parts = sample.shape, WIDTH // len(recipe.kinds), []
+    axes = np.resize(rng.permutation(d), WIDTH)
+    for place, kind in enumerate(recipe.kinds):
+        part = rng.standard_normal((count, d))
+        if kind == "axis":
+            part = 1.0 * (axes[place * count : (place + 1) * count, None] == np.arange(d))
+        elif kind == "sparse":
+            chosen = rng.integers(d, size=(count, 3))
+            chosen = np.where(
+                np.arange(3) <= rng.integers(3, size=(count, 1)), chosen, chosen[:, :1]
+            )
+            part *= (chosen[..., None] == np.arange(d)).any(axis=1)
+        elif kind == "difference":
+            first, second = rng.integers(n, size=(2, count))
+            part = 1e-3 * part + (sample[:, first] - sample[:, second]).T
+        elif kind == "white" and whitening is not None:
+            part = part @ whitening
+        parts.append(part)
+    return np.concatenate(parts)
+
+
+class _Group(NamedTuple):
+    directions: Floats
+    rows: Ints
+    """The sample, sorted."""
+    folds: Ints
+    values: Any
+    trees: list[tuple[Any, Any]]
+
+
+class GradedSwarm:
+    """Grades rows against training rows. A training row is graded as if it had been left out."""
+
+    def __init__(
+        self, rows: Floats, lens: Lens, rng: np.random.Generator, n_jobs: int | None
+    ) -> None:
+        self.lens, self._n_jobs = lens, n_jobs
+        # A row with a twin stays covered by the twin when it is left out, so it needs no entry.
+        keys, first, counts = np.unique(_fingerprints(rows), return_index=True, return_counts=True)
+        self._keys, self._known = keys, np.where(counts == 1, first, -1)
+        tasks = list(zip(lens.directions, lens.recipes, rng.spawn(len(lens.recipes)), strict=True))
+        self._groups = run(lambda task: self._grow(rows, *task), tasks, "Growing trees", n_jobs)
+
+    def grade(self, rows: Floats) -> Floats:
+        """The mean log distance beyond the slabs. Higher is stranger."""
+        size = min(_ROWS_PER_TASK, max(256, -(-len(rows) // thread_count(self._n_jobs))))
+        tasks = [rows[block] for block in blocks(len(rows), size)]
+        return np.concatenate([[], *run(self._grade, tasks, "Scoring rows", self._n_jobs)])
+
+    def _grow(
+        self, rows: Floats, directions: Floats, recipe: Recipe, rng: np.random.Generator
+    ) -> _Group:
+        chosen = np.sort(rng.choice(len(rows), min(len(rows), recipe.sample), replace=False))
+        folds = rng.permutation(len(chosen)) % FOLDS
+        values, trees = project_rows(self.lens.standardise(rows[chosen]), directions), []
+        for fold in range(FOLDS):
+            bag = np.flatnonzero((folds != fold) | (len(chosen) == 1))
+            trees.append(
+                grow(values, bag, recipe.splitting, recipe.leaf, int(rng.integers(1, 2**31 - 1)))
+            )
+        return _Group(directions, chosen, folds, values, trees)
+
+    def _grade(self, rows: Floats) -> Floats:
+        points, scores, keys = self.lens.standardise(rows), np.zeros(len(rows)), _fingerprints(rows)
+        place = np.minimum(np.searchsorted(self._keys, keys), len(self._keys) - 1)
+        known = np.where(self._keys[place] == keys, self._known[place], -1)
+        seen = np.flatnonzero(known >= 0)
+        for group in self._groups:
+            place = np.minimum(np.searchsorted(group.rows, known[seen]), len(group.rows) - 1)
+            sampled = group.rows[place] == known[seen]
+            targets, weights = project_rows(points, group.directions), np.full(len(rows), 1 / FOLDS)
+            for fold, tree in enumerate(group.trees):
+                weights[seen[sampled]] = group.folds[place[sampled]] == fold
+                add_scores(targets, group.values, *tree, weights, scores)
+        return scores / len(self._groups)
+
+
+def _fingerprints(rows: Floats) -> Any:
+    """A 64-bit hash of each row."""
+    bits = np.ascontiguousarray(rows + 0.0).view(np.uint64)
+    mixed = (bits ^ (bits >> 32)) * np.uint64(0x9E3779B97F4A7C15)
+    factors = np.random.default_rng(0).integers(2**63, size=rows.shape[1], dtype=np.uint64) * 2 + 1
+    return (mixed ^ (mixed >> 29)) @ factors

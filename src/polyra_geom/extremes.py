@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from polyra_geom.arrays import Floats, Ints, largest_magnitude, rounding_error
+from polyra_geom.arrays import Floats, Ints, rounding_error
 from polyra_geom.kernels import kdtree, scan
 from polyra_geom.parallel import blocks, run
 
@@ -25,8 +25,8 @@ class Cuts(NamedTuple):
     sign: Floats
     bound: Floats
 
-    def part(self, members: slice, count: int | None = None) -> "Cuts":
-        """Some members' first `count` cuts, as views."""
+    def part(self, members: slice | Ints, count: int | None = None) -> "Cuts":
+        """Some members' first `count` cuts."""
         where = members, slice(count)
         return Cuts(self.direction[where], self.sign[where], self.bound[where])
 
@@ -43,6 +43,33 @@ class Extremes(NamedTuple):
     row: Ints
 
 
+def merge_extremes(a: Extremes, b: Extremes) -> Extremes:
+    """The extremes of two sets of points together."""
+    second = np.maximum(np.minimum(a.first, b.first), np.maximum(a.second, b.second))
+    return Extremes(
+        np.maximum(a.first, b.first), second, np.where(a.first >= b.first, a.row, b.row)
+    )
+
+
+def extremes_along(directions: Floats, points: Floats) -> Extremes:
+    """By direction and side, the extremes of all the points."""
+    values, each = directions @ points, np.arange(len(directions))
+    sides = []
+    for sign, extreme in ((-1, np.argmin), (1, np.argmax)):
+        row = extreme(values, axis=1)
+        outermost, values[each, row] = values[each, row], -sign * np.inf
+        sides.append((sign * outermost, sign * values[each, extreme(values, axis=1)], row))
+        values[each, row] = outermost
+    return Extremes(*(np.column_stack(pair) for pair in zip(*sides, strict=True)))
+
+
+def whitening_error(directions: Floats, whitening: Floats, magnitude: Floats) -> Floats:
+    """For each direction, how far a `TreeIndex`'s change of coordinates can move a value."""
+    turned = directions @ np.linalg.inv(whitening)
+    error = np.abs(turned @ whitening - directions) @ magnitude
+    return np.asarray(error + 3 * rounding_error(turned, np.abs(whitening) @ magnitude))
+
+
 class PointIndex(Protocol):
     """Answers for many members at once."""
 
@@ -50,27 +77,20 @@ class PointIndex(Protocol):
         """The outermost points, along each probe, among those inside a member's cuts."""
         ...
 
-    def first_rungs(self, cuts: Cuts, ladders: Floats, enough: int) -> Floats:
-        """For each member's last cut, the first bound on its ladder that leaves enough points."""
+    def counts(self, cuts: Cuts, ladders: Floats, enough: int) -> Ints:
+        """The points inside a member's cuts, up to `enough`, with the last at each rung."""
         ...
 
 
 class TreeIndex:
-    """A k-d tree over `whitening @ points`, where thin diagonal data fills its boxes.
-
-    Attributes:
-        error: For each direction, how far the change of coordinates can move a value.
-    """
+    """A k-d tree over `whitening @ points`, where thin diagonal data fills its boxes."""
 
     def __init__(
         self, points: Floats, directions: Floats, whitening: Floats, n_jobs: int | None
     ) -> None:
         """Takes over `points`, and overwrites them."""
         dimension, count = points.shape
-        magnitude = largest_magnitude(points.T)
         self._directions = np.ascontiguousarray(directions @ np.linalg.inv(whitening))
-        self.error = np.abs(self._directions @ whitening - directions) @ magnitude
-        self.error += 3 * rounding_error(self._directions, np.abs(whitening) @ magnitude)
         for block in blocks(count, 1 << 14):
             points[:, block] = whitening @ points[:, block]
         self._both_ways = np.hstack([-self._directions, self._directions])
@@ -100,12 +120,13 @@ class TreeIndex:
         kdtree.extremes(*tree, *self._planes(cuts), sides, runner_up, top, rows)
         return _as_extremes(top, rows)
 
-    def first_rungs(self, cuts: Cuts, ladders: Floats, enough: int) -> Floats:
-        """For each member's last cut, the first bound on its ladder that leaves enough points."""
+    def counts(self, cuts: Cuts, ladders: Floats, enough: int) -> Ints:
+        """The points inside a member's cuts, up to `enough`, with the last at each rung."""
         normals, bounds = self._planes(cuts)
         tree = self._axes, self._points, self._boxes, self._first_node
-        kdtree.first_rungs(*tree, normals, bounds, ladders, enough)
-        return bounds[:, -1]
+        counts = np.full(ladders.shape, enough)
+        kdtree.count_rungs(*tree, normals, bounds, ladders, enough, counts)
+        return counts
 
     def _planes(self, cuts: Cuts) -> tuple[Floats, Floats]:
         normals = self._directions.take(cuts.direction, axis=0) * cuts.sign[..., None]
@@ -149,16 +170,15 @@ class ScanIndex:
             )
         return _as_extremes(top, rows)
 
-    def first_rungs(self, cuts: Cuts, ladders: Floats, enough: int) -> Floats:
-        """For each member's last cut, the first bound on its ladder that leaves enough points."""
+    def counts(self, cuts: Cuts, ladders: Floats, enough: int) -> Ints:
+        """The points inside a member's cuts, up to `enough`, with the last at each rung."""
         counts = np.zeros(ladders.shape, dtype=np.int64)
         arrays = (*self._local(cuts), np.array(cuts.bound[:, :-1]))
         for rows_in, values in self._projections():
             scan.count_rungs(values, rows_in.stop - rows_in.start, *arrays, ladders, enough, counts)
             if counts[:, 0].min() >= enough:
                 break
-        counts[:, -1] = enough
-        return np.asarray(ladders[np.arange(len(ladders)), np.argmax(counts >= enough, axis=1)])
+        return np.minimum(np.maximum.accumulate(counts, axis=1), enough)
 
     def _local(self, cuts: Cuts) -> tuple[Ints, Floats]:
         return self._local_index(cuts.direction), np.array(cuts.sign)

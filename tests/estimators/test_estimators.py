@@ -136,7 +136,7 @@ def test_a_relation_with_two_branches(ring_rows):
     middle, edge, beyond = model.predict_intervals([[0.5], [0.15], [2]])
     assert np.allclose(middle, [[0.1, 0.25], [0.75, 0.9]], atol=0.03)
     assert (len(edge), len(beyond)) == (1, 0)
-    assert model.region_.contains([0.5, model.predict([[0.5]])[0]])
+    assert abs(model.predict([[0.5]])[0] - 0.5) > 0.22
 
 
 def rectangles():

@@ -15,7 +15,7 @@ from oracles import brute_force
 
 from polyra_geom import parallel
 from polyra_logic import Swarm, fit_swarm
-from polyra_logic.learn.swarm import members
+from polyra_logic.learn.swarm import indexes, members
 
 
 def project(swarm, slabs, rows):
@@ -46,7 +46,7 @@ def test_slabs_end_at_the_extreme_rows_of_their_conditions(n, d, conditions, rng
 def test_the_tree_and_the_scan_give_the_same_swarm(monkeypatch, rng):
     rows, swarms = rng.normal(size=(3000, 3)), []
     for use_tree in (True, False):
-        monkeypatch.setattr(members, "tree_pays", lambda *size, answer=use_tree: answer)
+        monkeypatch.setattr(indexes, "tree_pays", lambda *size, answer=use_tree: answer)
         swarms.append(fit_swarm(rows, n_members=300))
     for first, second in zip(*(s.conditions + s.consequents for s in swarms), strict=True):
         assert np.allclose(first, second, rtol=0, atol=1e-9)
@@ -258,11 +258,11 @@ def test_importing_loads_no_heavy_library():
 def test_ctrl_c_cancels_the_waiting_work(monkeypatch):
     started, fit = [], members.Members._fit
 
-    def interrupted(self, block):
+    def interrupted(self, index, block):
         started.append(block)
         if len(started) == 3:
             signal.raise_signal(signal.SIGINT)
-        fit(self, block)
+        fit(self, index, block)
 
     monkeypatch.setattr(members.Members, "_fit", interrupted)
     with pytest.raises(KeyboardInterrupt):

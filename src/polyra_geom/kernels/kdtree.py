@@ -212,7 +212,7 @@ def _count(
 
 
 @kernel
-def first_rungs(
+def count_rungs(
     axes: tuple[int, ...],
     points: Floats,
     boxes: Floats,
@@ -221,13 +221,15 @@ def first_rungs(
     bounds: Floats,
     ladders: Floats,
     enough: int,
+    counts: Ints,
 ) -> None:
-    """Set each member's last bound to the first rung of its ladder that admits `enough` points."""
+    """Count the points with a member's last bound at each rung, until a rung has `enough`."""
     untried = np.empty((len(first_node) + 1, boxes.shape[3]))
     for member in range(len(bounds)):
         planes, limits = normals[member], bounds[member]
-        for rung in ladders[member]:
-            limits[-1] = rung
+        for rung in range(ladders.shape[1]):
+            limits[-1] = ladders[member, rung]
             found = _count(len(axes), points, boxes, first_node, planes, limits, enough, untried)
             if found >= enough:
                 break
+            counts[member, rung] = found

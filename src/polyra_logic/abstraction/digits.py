@@ -7,7 +7,14 @@ from decimal import ROUND_CEILING, Context, Decimal
 import numpy as np
 
 from polyra_geom import Polyhedron
-from polyra_geom.arrays import Bools, Floats, largest_magnitude, ordered_dot, rounding_error
+from polyra_geom.arrays import (
+    Bools,
+    Floats,
+    largest_magnitude,
+    ordered_dot,
+    rounding_error,
+    satisfied,
+)
 from polyra_geom.enclosure import Enclosure
 from polyra_logic.abstraction.cloud import Cloud, Piece
 
@@ -55,6 +62,15 @@ def upright_box(rows: Floats, max_growth: float) -> Polyhedron:
     """The box around some rows."""
     axes, room = np.eye(rows.shape[1]), allowed_growth(len(rows), max_growth) * np.ptp(rows, axis=0)
     return _around(np.vstack([axes, -axes]), rows, np.tile(room, 2))
+
+
+def widened_for(piece: Polyhedron, rows: Floats, width: Floats) -> Polyhedron:
+    """The piece, with the bounds that some rows break moved out."""
+    if not len(rows):
+        return piece
+    broken = ~satisfied(piece.A, piece.b, piece.strict, rows).all(axis=1)
+    around = _around(piece.A, rows, 1e-4 * np.abs(piece.A) @ width)
+    return Polyhedron(piece.A, np.where(broken, around.b, piece.b))
 
 
 def round_up(value: float, room: float) -> float:

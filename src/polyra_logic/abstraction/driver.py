@@ -20,7 +20,7 @@ from polyra_logic.abstraction.strays import without_strays
 from polyra_logic.learn.swarm.fit import fit_swarm
 from polyra_logic.query.independence import narrowed, used_names
 from polyra_logic.query.measure import sample
-from polyra_logic.query.membership import holds
+from polyra_logic.query.membership import held_training_rows, holds
 from polyra_logic.query.pieces import polytopes
 from polyra_logic.query.shape import vertices
 from polyra_logic.rewrite.simplify import simplify
@@ -30,7 +30,7 @@ from polyra_logic.tree.names import Names, in_summing_order, positions, widen
 from polyra_logic.tree.nodes import And, Halfspace, Not, Or, join, operands, over_same_names
 from polyra_logic.tree.options import check_count, check_share
 from polyra_logic.tree.region import Region
-from polyra_logic.tree.swarm import Swarm, swarms_in, training_rows_in
+from polyra_logic.tree.swarm import Swarm, swarms_in
 from polyra_logic.tree.tables import Table, rows_for
 
 if TYPE_CHECKING:
@@ -115,11 +115,13 @@ class _Job:
         self, learned: Region, limits: list[Region], rows: Floats | None, wishes: Wishes
     ) -> list[Polyhedron]:
         names = in_summing_order(used_names(learned))
-        space = narrowed(learned, names)
         near = [limit for limit in limits if used_names(limit) <= set(names)]
         limited = narrowed(And(learned, *near), names)
-        known = training_rows_in(learned, names) if rows is None else self._columns(rows, names)
-        known = known[holds(space, known)]
+        if rows is None:
+            known = held_training_rows(learned, names)
+        else:
+            known = self._columns(rows, names)
+            known = known[holds(narrowed(learned, names), known)]
         is_swarm = isinstance(learned, Swarm)
         if not len(known) or (rows is None and not is_swarm):
             try:

@@ -13,14 +13,17 @@ from polyra_geom.parallel import blocks
 from polyra_logic.abstraction.budget import Shortener
 from polyra_logic.abstraction.carve import MAX_PIECES, carve, split_at_gaps
 from polyra_logic.abstraction.cloud import Cloud, Piece
-from polyra_logic.abstraction.digits import upright_box, with_short_numbers
+from polyra_logic.abstraction.digits import upright_box, widened_for, with_short_numbers
 from polyra_logic.abstraction.puzzle import Puzzle
 from polyra_logic.query.intervals import intervals
+from polyra_logic.tree.build import union_of
+from polyra_logic.tree.names import default_names
 from polyra_logic.tree.swarm import Swarm
 
 MAX_SLANTED_COLUMNS = 32
 """With more varying columns, volumes cannot be estimated well, and pieces are upright boxes."""
 _WORKING_ROWS = 20_000
+_ASSIGNED_ROWS = 400_000
 
 
 class FittedRule:
@@ -37,7 +40,10 @@ class FittedRule:
         rng: np.random.Generator,
         advance: Callable[[], None],
     ) -> None:
-        self._rows, self._guide = rows, guide
+        self._all_rows, self._guide = rows, guide
+        if len(rows) > _ASSIGNED_ROWS:  # the others are only checked against the finished rule
+            rows = rows[np.sort(rng.choice(len(rows), _ASSIGNED_ROWS, replace=False))]
+        self._rows = rows
         self._max_growth, self._rng, self._advance = max_growth, rng, advance
         self._pieces: list[Piece] = []
         working = self._some(np.arange(len(rows)), _WORKING_ROWS)
@@ -50,16 +56,16 @@ class FittedRule:
 
     def pieces(self) -> list[Polyhedron]:
         """The rule that needs no budget."""
-        return self._rounded(self._pieces) if self._pieces else self._boxes()
+        return self._holding_all(self._rounded(self._pieces) if self._pieces else self._boxes())
 
     def within(self, budget: int) -> list[Polyhedron] | None:
         """The best rule found with at most so many halfspaces; None if there is none."""
         if not self._pieces:
             box = upright_box(self._rows, self._max_growth)
-            return [box] if len(box) <= budget else None
+            return self._holding_all([box]) if len(box) <= budget else None
         fixed = 2 * (self._rows.shape[1] - self._cloud.dimension)
         pieces = self._shortener.within(budget, fixed)
-        return None if pieces is None else self._rounded(pieces)
+        return None if pieces is None else self._holding_all(self._rounded(pieces))
 
     def groups(self, most: int) -> Ints:
         """For each row, its piece once they are merged down to `most`."""
@@ -91,7 +97,9 @@ class FittedRule:
         if not 0 < cloud.dimension <= MAX_SLANTED_COLUMNS:
             return
         if not isinstance(self._guide, Swarm):
-            owner = np.argmin([_depth(piece, rows) for piece in self._guide], axis=0)
+            owner = np.argmin(
+                [_depth(piece, rows, np.ptp(rows, axis=0)) for piece in self._guide], axis=0
+            )
             pieces = [
                 cloud.enclose(
                     np.flatnonzero(owner == k), self._guide[k].A[:, cloud.varying] * cloud.scale
@@ -130,6 +138,18 @@ class FittedRule:
             rounded.append((np.median(rows, axis=0).tolist(), short))
         return [piece for _, piece in sorted(rounded, key=lambda pair: pair[0])]
 
+    def _holding_all(self, pieces: list[Polyhedron]) -> list[Polyhedron]:
+        """The pieces, with bounds moved out for any row that the fit did not see."""
+        if len(self._all_rows) == len(self._rows):
+            return pieces
+        names = default_names(self._rows.shape[1])
+        strays = self._all_rows[
+            ~union_of(pieces, names)._over(names, names).contains(self._all_rows)
+        ]
+        width = np.ptp(self._rows, axis=0)
+        owner = np.argmin([_depth(piece, strays, width) for piece in pieces], axis=0)
+        return [widened_for(piece, strays[owner == k], width) for k, piece in enumerate(pieces)]
+
     def _boxes(self) -> list[Polyhedron]:
         groups = [np.arange(len(self._rows))]
         if self._cloud.dimension:
@@ -137,8 +157,8 @@ class FittedRule:
         return [upright_box(self._rows[rows], self._max_growth) for rows in groups]
 
 
-def _depth(piece: Polyhedron, rows: Floats) -> Floats:
-    scale = np.abs(piece.A) @ np.ptp(rows, axis=0) + 1e-300
+def _depth(piece: Polyhedron, rows: Floats, width: Floats) -> Floats:
+    scale = np.abs(piece.A) @ width + 1e-300
     return np.asarray(((rows @ piece.A.T - piece.b) / scale).max(axis=1, initial=-np.inf))
 
 

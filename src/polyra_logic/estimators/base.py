@@ -8,6 +8,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from polyra_geom.arrays import Floats
 from polyra_logic.tree.names import Names, default_names
+from polyra_logic.tree.partitions import is_dask
 from polyra_logic.tree.tables import Table
 
 
@@ -15,6 +16,8 @@ class RegionEstimator(BaseEstimator):  # type: ignore[misc]
     """Checks input as scikit-learn does, and gives regions the features' names."""
 
     def _training_data(self, X: Table, y: Any = "no_validation", **checks: Any) -> Any:
+        if is_dask(X):
+            raise TypeError("fit would gather a Dask collection; fit on a sample, or use fit_swarm")
         return validate_data(self, X, y, dtype=np.float64, **checks)
 
     def _rows(self, X: Table) -> Floats:

@@ -18,6 +18,7 @@ from polyra_logic.learn.swarm.graded import (
 )
 from polyra_logic.query.swarms import member_counts
 from polyra_logic.tree.options import check_count, check_share
+from polyra_logic.tree.partitions import is_dask, map_rows
 from polyra_logic.tree.tables import Table
 
 _CALIBRATION_ROWS = 10_000
@@ -106,7 +107,10 @@ class SwarmOutlierDetector(OutlierMixin, RegionEstimator):  # type: ignore[misc]
         return self
 
     def score_samples(self, X: Table) -> Floats:
-        """Higher is more normal. A row's score does not depend on the other rows."""
+        """Higher is more normal, whatever the other rows are. Dask input gives a lazy result."""
+        if is_dask(X):
+            lazy: Floats = map_rows(self.score_samples, X, float)
+            return lazy
         return self._scores(self._rows(X))
 
     def decision_function(self, X: Table) -> Floats:

@@ -16,6 +16,7 @@ from polyra_logic.tree.swarm import Swarm
 from polyra_logic.tree.tables import Table
 
 _NEIGHBOURS = 10
+_HAIRLINE = 0.1  # of the length of all of a row's intervals
 
 
 class SwarmRegressor(RegressorMixin, RegionEstimator):  # type: ignore[misc]
@@ -112,4 +113,9 @@ class SwarmRegressor(RegressorMixin, RegionEstimator):  # type: ignore[misc]
         return np.split(ends, np.searchsorted(owner, np.arange(1, len(rows))))
 
     def _ranges(self, rows: Floats) -> tuple[Ints, Floats]:
-        return intervals_of_last(self.region_, rows, self.n_jobs)
+        """Each interval's row, and its ends. A hairline gap is chance, not a second branch."""
+        owner, ends = intervals_of_last(self.region_, rows, self.n_jobs)
+        length = np.bincount(owner, ends[:, 1] - ends[:, 0])[owner]
+        apart = (np.diff(owner) > 0) | (ends[1:, 0] - ends[:-1, 1] > _HAIRLINE * length[1:])
+        first, last = np.append(True, apart)[: len(owner)], np.append(apart, True)[: len(owner)]
+        return owner[first], np.column_stack([ends[first, 0], ends[last, 1]])

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from polyra_logic.tree.build import polytope
 from polyra_logic.tree.nodes import FALSE, TRUE, And, Halfspace, Not, Or
 from polyra_logic.tree.region import Region
 from polyra_logic.tree.traversal import fold
@@ -26,7 +27,8 @@ def _children(entry: dict[str, Any]) -> list[dict[str, Any]]:
 def _node(entry: dict[str, Any], below: list[Region]) -> Region:
     match entry["type"]:
         case "Halfspace":
-            return Halfspace(np.ravel(entry["A"]), np.asarray(entry["b"], dtype=float).item())
+            A, b = np.asarray(entry["A"], dtype=float), np.ravel(entry["b"])
+            return Halfspace(A, b.item()) if A.ndim == 1 else polytope(A.T, b)
         case "RAND":
             return And(*below)
         case "ROR":

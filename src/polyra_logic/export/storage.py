@@ -121,9 +121,7 @@ def _read(archive: zipfile.ZipFile, size: int) -> Region:
     if index["format"] != FORMAT:
         raise ValueError("it is not a saved region")
     if index["version"] != VERSION:
-        raise ValueError(
-            f"it has format version {index['version']}; upgrade polyra-logic, which reads version {VERSION}"
-        )
+        raise ValueError(f"its format version {index['version']} needs a newer polyra-logic")
     name_lists = [as_names(list(names)) for names in index["names"]]
     nodes: list[Region] = []
 

@@ -18,7 +18,7 @@ from polyra_logic.query.branching import Branch, Brancher
 from polyra_logic.query.circuit import remembered
 from polyra_logic.query.decide import Budget, Search
 from polyra_logic.query.independence import factors
-from polyra_logic.query.membership import holds
+from polyra_logic.query.membership import held_training_rows, holds
 from polyra_logic.query.pieces import as_polyhedron
 from polyra_logic.tree.hull import Hull
 from polyra_logic.tree.linear import Linear
@@ -26,7 +26,6 @@ from polyra_logic.tree.names import chosen_names, listed, positions
 from polyra_logic.tree.nodes import And
 from polyra_logic.tree.options import check_share
 from polyra_logic.tree.region import MAX_STEPS, Region
-from polyra_logic.tree.swarm import training_rows_in
 from polyra_logic.tree.tables import Table, rows_for
 
 _STEPS_BETWEEN_DIVES = 200
@@ -153,8 +152,7 @@ def _minimise(region: Region, cost: Floats, deadline: float) -> Optimum:
 def _best_known(region: Region, cost: Floats, best: Candidate | None, bound: float) -> Optimum:
     """At a time limit: the best point of the search, or of a swarm's training rows."""
     brancher = remembered(region, Brancher)
-    rows = training_rows_in(region, region.variables)
-    points = rows[holds(region, rows)][:, brancher.order]
+    points = held_training_rows(region, brancher.names)
     points = points if best is None else np.vstack([points, best.point])
     if not len(points):
         return Optimum(math.inf, None, "time_limit", bound)

@@ -19,22 +19,33 @@ _MIN_SPLIT_ROWS = 256
 _MAX_CORNER_COLUMNS = 3
 _WORK_PER_THREAD = 1 << 21  # rows times members; less does not pay for starting a thread
 _WORK_PER_TASK = 1 << 28  # about a tenth of a second
-_CELLS_PER_TASK = 1 << 21
+_CELLS_PER_TASK = 1 << 22
 
 
 def swarm_holds(swarm: Swarm, rows: Floats, n_jobs: int | None) -> Bools:
     """Which rows lie inside."""
     from polyra_geom.kernels import membership
 
-    split = 0 < rows.shape[1] <= _MAX_SPLIT_COLUMNS and len(rows) >= _MIN_SPLIT_ROWS
+    split = _splits(swarm, len(rows))
     decide = membership.by_splitting if split else membership.by_projecting
     arrays = remembered(swarm, _kernel_arrays)
 
     def evaluate(block: slice) -> Bools:
         return decide(_columns(swarm, rows[block]), *arrays)
 
-    tasks = _tasks(swarm, rows, n_jobs, 32 if split else 1)
+    tasks = _tasks(swarm, rows, n_jobs, rows_per_task(swarm, len(rows)))
     return np.concatenate(run(evaluate, tasks, "Checking rows", n_jobs))
+
+
+def rows_per_task(swarm: Swarm, n_rows: int) -> int:
+    """How many rows `swarm_holds` takes at a time, so that Ctrl-C never waits long."""
+    size = _WORK_PER_TASK // max(len(swarm), 1)
+    # Splitting starts from all the members, which only many rows repay.
+    return max(32 * size, 4 * len(swarm)) if _splits(swarm, n_rows) else max(size, 64)
+
+
+def _splits(swarm: Swarm, n_rows: int) -> bool:
+    return 0 < len(swarm.variables) <= _MAX_SPLIT_COLUMNS and n_rows >= _MIN_SPLIT_ROWS
 
 
 def worst_members(swarm: Swarm, rows: Floats, skip: Bools | None = None) -> tuple[Floats, Ints]:
@@ -47,9 +58,7 @@ def worst_members(swarm: Swarm, rows: Floats, skip: Bools | None = None) -> tupl
     def evaluate(block: slice) -> tuple[Floats, Ints]:
         return membership.worst_members(_columns(swarm, rows[block]), skipped, *arrays)
 
-    depths, members = zip(
-        *run(evaluate, _tasks(swarm, rows, None, 1), "Checking rows"), strict=True
-    )
+    depths, members = zip(*run(evaluate, _tasks(swarm, rows, None), "Checking rows"), strict=True)
     return np.concatenate(depths), np.concatenate(members)
 
 
@@ -62,7 +71,7 @@ def member_counts(swarm: Swarm, rows: Floats, n_jobs: int | None) -> Ints:
     def evaluate(block: slice) -> Ints:
         return membership.count_members(_columns(swarm, rows[block]), *arrays)
 
-    return np.hstack(run(evaluate, _tasks(swarm, rows, n_jobs, 1), "Scoring rows", n_jobs))
+    return np.hstack(run(evaluate, _tasks(swarm, rows, n_jobs), "Scoring rows", n_jobs))
 
 
 def intervals_of_last(swarm: Swarm, given: Floats, n_jobs: int | None) -> tuple[Ints, Floats]:
@@ -74,7 +83,7 @@ def intervals_of_last(swarm: Swarm, given: Floats, n_jobs: int | None) -> tuple[
         found = intervals_along(rows, swarm.directions, *swarm.conditions, *swarm.consequents)
         return np.asarray(np.reshape(found, (-1, 3)) + np.array([block.start, 0, 0]))
 
-    found = np.concatenate(run(evaluate, _tasks(swarm, given, n_jobs, 1), "Finding ranges", n_jobs))
+    found = np.concatenate(run(evaluate, _tasks(swarm, given, n_jobs), "Finding ranges", n_jobs))
     return found[:, 0].astype(np.intp), found[:, 1:]
 
 
@@ -145,8 +154,10 @@ def _columns(swarm: Swarm, rows: Floats) -> Floats:
     return np.ascontiguousarray(rows.T[summing_order(swarm.variables)])
 
 
-def _tasks(swarm: Swarm, rows: Floats, n_jobs: int | None, speed: int) -> list[slice]:
+def _tasks(swarm: Swarm, rows: Floats, n_jobs: int | None, longest: int = 0) -> list[slice]:
     members = max(len(swarm), 1)
     share = max(-(-len(rows) // thread_count(n_jobs)), _WORK_PER_THREAD // members)
-    size = min(share, speed * _WORK_PER_TASK // members, _CELLS_PER_TASK // max(rows.shape[1], 1))
+    size = min(
+        share, longest or _WORK_PER_TASK // members, _CELLS_PER_TASK // max(rows.shape[1], 1)
+    )
     return blocks(len(rows), max(size, 64)) or [slice(0)]

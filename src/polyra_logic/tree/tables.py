@@ -31,7 +31,7 @@ def training_rows(X: Table) -> tuple[Floats, Names]:
     return rows, names
 
 
-def rows_for(region: Region, X: Table) -> Floats:
+def rows_for(region: Region, X: Table, first_row: int = 0) -> Floats:
     """The columns of a table that a region reads, in its order. A vector is one row."""
     names = region.variables
     columns = _named_columns(X)
@@ -48,16 +48,18 @@ def rows_for(region: Region, X: Table) -> Floats:
             one_column = len(names) == 1 and not 1 < len(region._declared) == len(rows)
             rows = rows[:, None] if one_column else np.atleast_2d(rows)
         rows = _by_position(rows, region)
-    check_finite(rows, names)
+    check_finite(rows, names, first_row)
     return rows
 
 
-def check_finite(rows: Floats, names: Names) -> None:
+def check_finite(rows: Floats, names: Names, first_row: int = 0) -> None:
     """Raise for the first NaN or infinity."""
     if rows.size and not (np.isfinite(rows.min()) and np.isfinite(rows.max())):
         row, column = np.argwhere(~np.isfinite(rows))[0]
         what = "NaN (a missing value)" if np.isnan(rows[row, column]) else "infinity"
-        raise ValueError(f"row {row}, column {names[column]!r} holds {what}; drop or fill it")
+        raise ValueError(
+            f"row {first_row + row}, column {names[column]!r} holds {what}; drop or fill it"
+        )
 
 
 def _by_position(rows: Floats, region: Region) -> Floats:

@@ -5,15 +5,17 @@ exchangeable with left-out ones, so a quantile of the needs gives the coverage, 
 """
 
 import math
+import threading
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from polyra_geom.arrays import Floats
+from polyra_geom.arrays import Floats, Ints
 
 if TYPE_CHECKING:
     from polyra_geom.extremes import Extremes
 
+_MAX_PENDING = 1 << 20
 LEAST_WIDTH = 0.01
 """A slab counts as at least this share of its direction's range; ties can leave it no width."""
 
@@ -39,12 +41,36 @@ def needs_of(extremes: "Extremes", floors: Floats) -> Floats:
     return np.asarray((extremes.first - second) / width_without)
 
 
-def widening(need: Floats, coverage: float) -> float:
-    """The share of its width that each slab gains on each side."""
-    place = min(_rank(coverage, len(need)), len(need)) - 1
-    positive = np.sort(need[need > 0])
-    place -= len(need) - len(positive)
-    return float(positive[place]) if place >= 0 else 0.0
+class Needs:
+    """The rows whose need is not zero, which are few, and each one's largest need."""
+
+    def __init__(self, n_rows: int) -> None:
+        self.n_rows, self._lock = n_rows, threading.Lock()
+        self._rows: list[Ints] = []
+        self._needs: list[Floats] = []
+        self._pending = 0
+
+    def add(self, rows: Ints, needs: Floats) -> None:
+        """Note some needs. Threads may call this."""
+        with self._lock:
+            self._rows.append(rows.ravel())
+            self._needs.append(needs.ravel())
+            self._pending += rows.size
+            if self._pending > max(_MAX_PENDING, len(self._rows[0])):
+                self._merge()
+
+    def widening(self, coverage: float) -> float:
+        """The share of its width that each slab must gain on each side."""
+        self._merge()
+        needs = np.sort(self._needs[0])
+        place = min(_rank(coverage, self.n_rows), self.n_rows) - 1 - (self.n_rows - len(needs))
+        return float(needs[place]) if place >= 0 else 0.0
+
+    def _merge(self) -> None:
+        rows, place = np.unique(np.concatenate(self._rows), return_inverse=True)
+        largest = np.zeros(len(rows))
+        np.maximum.at(largest, place, np.concatenate(self._needs))
+        self._rows, self._needs, self._pending = [rows], [largest], 0
 
 
 def _rank(coverage: float, n_rows: int) -> int:

@@ -6,12 +6,14 @@ import numpy as np
 
 from polyra_geom.arrays import Floats, Seed, generator
 from polyra_geom.parallel import one_blas_thread
-from polyra_logic.learn.swarm.calibration import default_coverage, widening
-from polyra_logic.learn.swarm.directions import Columns
+from polyra_logic.learn.swarm.calibration import default_coverage
+from polyra_logic.learn.swarm.columns import Columns
 from polyra_logic.learn.swarm.settings import Settings
+from polyra_logic.query.membership import vouch_for_rows
 from polyra_logic.tree.names import summing_order
+from polyra_logic.tree.partitions import InMemory, OnDask, Partitions, is_dask
 from polyra_logic.tree.swarm import Slabs, Swarm
-from polyra_logic.tree.tables import Table, training_rows
+from polyra_logic.tree.tables import Table
 
 
 def fit_swarm(
@@ -31,11 +33,11 @@ def fit_swarm(
     """Learn the shape of the rows. It holds them all, unless `quantile` or `subsample` is set.
 
     Args:
-        X: An array, a data frame, or a mapping from names to columns.
+        X: An array, a data frame (Dask's too), or a mapping from names to columns.
         n_members: The number of "if, then" rules. More give a closer shape.
         n_conditions: The halfspaces in each "if". More find smaller holes; 0 gives a convex shape.
         n_consequents: The two-sided slabs in each "then".
-        min_points: The fewest rows in an "if". The default is the square root of the row count.
+        min_points: The fewest rows in an "if". The default is about the root of the row count.
         coverage: The share of fresh rows that should fall inside. The default is
             `max(0.9, 1 - 1 / sqrt(rows))`. Slabs are never narrowed, so a low value is exceeded.
         extend: Widen each slab by this share of its width, instead of calibrating for `coverage`.
@@ -48,29 +50,34 @@ def fit_swarm(
     >>> fit_swarm(rows).contains([[0.5, 0.5], [0.5, 1.5]])
     array([ True, False])
     """
-    rows, names = training_rows(X)
     settings = Settings(
         n_members, n_conditions, n_consequents, min_points, coverage, extend, quantile, subsample,
         n_jobs,
     )  # fmt: skip
-    settings.check(len(rows))
+    if is_dask(X) and (quantile or subsample):
+        raise ValueError(f"{'quantile' if quantile else 'subsample'} needs all rows in one process")
+    parts: Partitions = OnDask(X) if is_dask(X) else InMemory(X, n_jobs)
+    settings.check(parts.n_rows)
     with one_blas_thread:
-        directions, conditions, consequents = _fit(
-            Columns(rows, names), settings, generator(random_state)
-        )
-    directions = directions[:, np.argsort(summing_order(names))]
-    return Swarm(directions, conditions, consequents, names=names, rows=rows)
+        directions, conditions, consequents = _fit(parts, settings, generator(random_state))
+    directions = directions[:, np.argsort(summing_order(parts.names))]
+    rows = parts.rows if isinstance(parts, InMemory) else None
+    swarm = Swarm(directions, conditions, consequents, names=parts.names, rows=rows)
+    if not settings.trims:
+        vouch_for_rows(swarm)
+    return swarm
 
 
 def _fit(
-    columns: Columns, settings: Settings, rng: np.random.Generator
+    parts: Partitions, settings: Settings, rng: np.random.Generator
 ) -> tuple[Floats, Slabs, Slabs]:
     from polyra_logic.learn.swarm.members import Members  # imports numba
 
-    members = Members(columns, settings, rng)
+    columns = Columns(parts)
+    members = Members(parts, columns, settings, rng)
     width = members.reach.sum(axis=-1)
     if settings.extend is None:
-        share = widening(members.need, settings.coverage or default_coverage(len(members.need)))
+        share = members.needs.widening(settings.coverage or default_coverage(parts.n_rows))
         margin = share * np.maximum(width, members.floors)
     else:
         margin = settings.extend / 2 * width

@@ -1,21 +1,33 @@
 """Fitting members: where their conditions cut (Eq. 5), and where their slabs end (Eq. 6)."""
 
-import threading
+from functools import partial
 
 import numpy as np
 
 from polyra_geom.arrays import Floats, rounding_error
-from polyra_geom.extremes import Cuts, Extremes, PointIndex, ScanIndex, TreeIndex
+from polyra_geom.extremes import (
+    Cuts,
+    Extremes,
+    PointIndex,
+    ScanIndex,
+    TreeIndex,
+    extremes_along,
+    merge_extremes,
+    whitening_error,
+)
 from polyra_geom.parallel import blocks, run, thread_count
-from polyra_logic.learn.swarm.calibration import LEAST_WIDTH, needs_of
+from polyra_logic.learn.swarm import indexes
+from polyra_logic.learn.swarm.calibration import LEAST_WIDTH, Needs, needs_of
+from polyra_logic.learn.swarm.columns import Columns
 from polyra_logic.learn.swarm.directions import (
     MEMBERS_PER_BLOCK,
-    Columns,
     block_of,
     draw_directions,
     draw_indices,
 )
+from polyra_logic.learn.swarm.indexes import MAX_TREE_COLUMNS, PartitionedIndex, centred_points
 from polyra_logic.learn.swarm.settings import Settings
+from polyra_logic.tree.partitions import InMemory, Partitions
 
 # A cut that leaves too few rows climbs these shares of the way to where it would leave them all.
 # The paper draws again instead, which need not end.
@@ -23,11 +35,6 @@ _LADDER = np.array([0, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1])
 _MEMBERS_PER_BOXING_MEMBER = 4
 _MAX_TREE_TASK = 2048
 _ROWS_PER_TRIMMING_TASK = 1 << 25
-
-
-def tree_pays(n_rows: int, width: int) -> bool:
-    """Whether a k-d tree beats a scan. Both give the same swarm, up to rounding."""
-    return width <= 3 or n_rows >= 20 * 4 ** min(width, 20)
 
 
 class Members:
@@ -41,17 +48,19 @@ class Members:
         probes: The directions of each member's slabs.
         reach: By member, slab and side: the negated low end, and the high end.
         floors: The width that each slab counts as having at least.
-        need: For each row, the widening that would hold it had it been left out.
+        needs: What the rows would have needed, had they been left out.
         error: For each direction, how far rounding can move a row's value.
     """
 
-    def __init__(self, columns: Columns, settings: Settings, rng: np.random.Generator) -> None:
-        width, n_rows = columns.centred.shape
+    def __init__(
+        self, parts: Partitions, columns: Columns, settings: Settings, rng: np.random.Generator
+    ) -> None:
+        width, n_rows = len(parts.names), parts.n_rows
         axes = columns.box_directions()
         boxing = -(-len(axes) // settings.n_consequents)
         boxing *= boxing * _MEMBERS_PER_BOXING_MEMBER <= settings.n_members
         count = settings.n_members - boxing
-        self._points, self._settings = columns.centred, settings
+        self._settings = settings
         self._enough = settings.rows_per_condition(n_rows)
         self.directions = draw_directions(columns, count, rng)
         shape = count, settings.n_conditions
@@ -64,23 +73,34 @@ class Members:
         self._keys = rng.integers(2**62, size=count)
         self.reach = np.empty((*self.probes.shape, 2))
         self.floors = np.empty(self.probes.shape)
-        self.need = np.zeros(n_rows)
-        self._need_lock = threading.Lock()
+        self.needs = Needs(n_rows)
         self.error = 3 * rounding_error(self.directions, columns.magnitude)
-        along_axes = _extremes_along(axes, self._points)
-        self._tree = None
-        size = MEMBERS_PER_BLOCK
-        if tree_pays(n_rows, width):
-            points = self._points.copy() if settings.trims else self._points
-            self._tree = TreeIndex(points, self.directions, columns.whitening, settings.n_jobs)
-            self.error += self._tree.error
-            size = min(_MAX_TREE_TASK, -(-count // thread_count(settings.n_jobs)))
-        run(self._fit, blocks(count, size), "Fitting members", settings.n_jobs)
-        if settings.trims:
-            size = min(max(1, _ROWS_PER_TRIMMING_TASK // n_rows), MEMBERS_PER_BLOCK)
-            run(self._trim, blocks(count, size), "Trimming slabs", settings.n_jobs)
+        if width <= MAX_TREE_COLUMNS:
+            self.error += whitening_error(self.directions, columns.whitening, 2 * columns.magnitude)
+        if isinstance(parts, InMemory):
+            self._fit_in_memory(centred_points(parts, columns.middle), columns)
+        else:
+            self._fit(PartitionedIndex(parts, columns, self.directions), slice(0, count))
         if boxing:
+            along_axes = parts.reduce(partial(_box_extremes, axes, columns.middle), merge_extremes)
             self._add_box(axes, columns.magnitude, along_axes, boxing)
+
+    def _fit_in_memory(self, points: Floats, columns: Columns) -> None:
+        settings, count, tree, size = self._settings, len(self.probes), None, MEMBERS_PER_BLOCK
+        if indexes.tree_pays(*points.shape[::-1]):
+            spare = points.copy() if settings.trims else points
+            tree = TreeIndex(spare, self.directions, columns.whitening, settings.n_jobs)
+            longest = _MAX_TREE_TASK if len(points) <= 3 else MEMBERS_PER_BLOCK
+            size = min(longest, -(-count // thread_count(settings.n_jobs)))
+
+        def fit(members: slice) -> None:
+            used = block_of(members.start, len(self.directions))
+            self._fit(tree or ScanIndex(points, self.directions, used), members)
+
+        run(fit, blocks(count, size), "Fitting members", settings.n_jobs)
+        if settings.trims:
+            size = min(max(1, _ROWS_PER_TRIMMING_TASK // points.shape[1]), MEMBERS_PER_BLOCK)
+            run(partial(self._trim, points), blocks(count, size), "Trimming slabs", settings.n_jobs)
 
     def _add_box(self, axes: Floats, magnitude: Floats, along_axes: Extremes, count: int) -> None:
         """Members with no condition and a slab along each axis, so that the swarm is bounded."""
@@ -89,7 +109,7 @@ class Members:
         first, second = along_axes.first[chosen], along_axes.second[chosen]
         floors = _least_widths(first.sum(axis=-1), error[chosen])
         found = Extremes(first, second, along_axes.row[chosen])
-        self._raise_needs(found, floors)
+        self.needs.add(found.row, needs_of(found, floors))
         always = (0, 1.0, np.inf)
         self.cuts = Cuts(*(
             np.pad(array, ((0, count), (0, 0)), constant_values=value)
@@ -101,15 +121,7 @@ class Members:
         self.reach = np.concatenate([self.reach, first])
         self.floors = np.concatenate([self.floors, floors])
 
-    def _raise_needs(self, found: Extremes, floors: Floats) -> None:
-        needs = needs_of(found, floors)
-        with self._need_lock:
-            np.maximum.at(self.need, found.row.ravel(), needs.ravel())
-
-    def _fit(self, members: slice) -> None:
-        index: PointIndex = self._tree or ScanIndex(
-            self._points, self.directions, block_of(members.start, len(self.directions))
-        )
+    def _fit(self, index: PointIndex, members: slice) -> None:
         ranges = self._ranges(index, members)
         for condition in range(self._settings.n_conditions):
             self._place_cut(index, members, condition, ranges)
@@ -119,7 +131,7 @@ class Members:
         if not self._settings.trims:
             found = index.extremes(self._generous(members), probes, runner_up=True)
             self.reach[members] = found.first
-            self._raise_needs(found, floors)
+            self.needs.add(found.row, needs_of(found, floors))
 
     def _ranges(self, index: PointIndex, members: slice) -> Floats:
         """The reach of all the rows, along each direction that these members use."""
@@ -142,20 +154,22 @@ class Members:
         ladders = front[:, None] - short_of_front[:, None] * (1 - _LADDER)
         padding = self.error[direction]
         cuts = self._generous(members, k + 1)
-        rungs = index.first_rungs(cuts, ladders + padding[:, None], self._enough)
-        self.cuts.bound[members, k] = rungs
+        ladders += padding[:, None]
+        fits = index.counts(cuts, ladders, self._enough) >= self._enough
+        fits[:, -1] = True
+        self.cuts.bound[members, k] = ladders[np.arange(len(ladders)), fits.argmax(axis=1)]
 
     def _generous(self, members: slice, count: int | None = None) -> Cuts:
         """The first `count` cuts, moved out to take in each row that rounding could put inside."""
         direction, sign, bound = self.cuts.part(members, count)
         return Cuts(direction, sign, bound + self.error[direction])
 
-    def _trim(self, members: slice) -> None:
+    def _trim(self, points: Floats, members: slice) -> None:
         from polyra_geom.kernels.trim import trimmed_slabs
 
-        cuts, need = self._generous(members), np.zeros_like(self.need)
+        cuts, need = self._generous(members), np.zeros(points.shape[1])
         trimmed_slabs(
-            self._points,
+            points,
             self.directions[cuts.direction] * cuts.sign[..., None],
             cuts.bound,
             self.directions[self.probes[members]],
@@ -167,26 +181,14 @@ class Members:
             need,
         )
         self.reach[members, :, 0] *= -1
-        with self._need_lock:
-            np.maximum(self.need, need, out=self.need)
+        self.needs.add(np.flatnonzero(need), need[need > 0])
 
 
 def _least_widths(spread: Floats, error: Floats) -> Floats:
     return np.asarray(np.maximum(LEAST_WIDTH * spread, error + np.finfo(float).tiny))
 
 
-def _extremes_along(directions: Floats, points: Floats) -> Extremes:
-    shape = len(directions), 2
-    found = Extremes(np.empty(shape), np.empty(shape), np.empty(shape, dtype=np.int64))
-    for k, direction in enumerate(directions):
-        used = np.flatnonzero(direction)
-        values = direction[used[0]] * points[used[0]] if len(used) == 1 else direction @ points
-        for side, (sign, extreme) in enumerate(((-1, np.argmin), (1, np.argmax))):
-            row = found.row[k, side] = extreme(values)
-            outermost, values[row] = values[row], -sign * np.inf
-            found.first[k, side], found.second[k, side] = (
-                sign * outermost,
-                sign * values[extreme(values)],
-            )
-            values[row] = outermost
-    return found
+def _box_extremes(axes: Floats, middle: Floats, points: Floats, start: int) -> Extremes:
+    points -= middle[:, None]
+    found = extremes_along(axes, points)
+    return found._replace(row=found.row + start)

@@ -10,6 +10,7 @@ from polyra_geom.errors import EmptyError, UnboundedError
 from polyra_geom.polyhedron import Polyhedron
 from polyra_geom.results import Ball
 from polyra_geom.rounding import Rounded
+from polyra_geom.tolerance import TOLERANCE
 
 _ROUNDS = 40
 _PLANES_PER_DIMENSION = 30
@@ -64,6 +65,9 @@ class Obstacles:
             point, radius, free = moved, wider, around
         return Ball(point, radius)
 
+    def _rounding(self, point: Floats) -> float:
+        return TOLERANCE * float(np.abs(point).sum())
+
     def _free_space(self, point: Floats) -> tuple[float, Polyhedron]:
         """The distance to the nearest obstacle, and planes that shut out the near ones."""
         least = self.least_distances(point)
@@ -75,7 +79,7 @@ class Obstacles:
                 break
             rows = slice(*self._starts[part : part + 2])
             A, excess = self._A[rows], np.maximum(self._A[rows] @ point - self._b[rows], -1e300)
-            if least[part] <= 0:
+            if least[part] <= self._rounding(point):
                 normal, distance = -A[excess.argmax()], 0.0
             elif (found := least_step(A, excess, float(least[part]))) is None:
                 continue

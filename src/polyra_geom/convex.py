@@ -53,6 +53,8 @@ class Convex:
         if solution.status == "infeasible":
             raise SolverError("HiGHS found no point in a polyhedron that holds one")
         if solution.status == "unbounded":
+            if self.ray_down(cost) is None:
+                raise SolverError("could not tell whether a linear program is bounded; rescale it")
             return None
         # A gain too small for the solver to follow may still go on for ever.
         missed = np.abs(scaled + solution.weights @ self.A)

@@ -48,14 +48,18 @@ def find_interior(polyhedron: Polyhedron) -> Interior | Conflict:
     point, thin = np.zeros(polyhedron.dimension), np.zeros(len(b), dtype=bool)
     flat = _mirrored(A, b, polyhedron.strict)
     plane = _Plane(A[flat], b[flat])
-    zoom, finer, coarsest = _smallest_positive(b), 0.0, 0.0
+    zoom, finer, coarsest, pushed = _typical_positive(b), 0.0, 0.0, False
     for _ in range(_ROUNDS_PER_ROW * len(b) + _SPARE_ROUNDS):
         point, doubt = plane.project(point)
         if plane.is_inconsistent(point):
             return Conflict(np.flatnonzero(flat))
         slack, zero = b - A @ point, noise(A, b, point) + np.abs(A) @ doubt
         short = ~flat & (slack <= zero / 2)
-        if not short.any():
+        # A point that merely happens to be inside, by a hair, would give callers a false scale.
+        loose = slack[~flat]
+        if not short.any() and (
+            pushed or loose.min(initial=np.inf) >= _VISIBLE * loose.max(initial=0)
+        ):
             return Interior(point * columns, flat)
         # Flat and thin rows may only not get worse, so the program always has a solution.
         room = np.where(flat, 0, np.where(short & ~thin, slack - zero, np.maximum(slack - zero, 0)))
@@ -67,7 +71,7 @@ def find_interior(polyhedron: Polyhedron) -> Interior | Conflict:
         step = _deepest(A, room / zoom, flat | thin)
         if step.status != "optimal":
             break
-        point = _moved(point, zoom * step.point[:-1])
+        point, pushed = _moved(point, zoom * step.point[:-1]), False
         if step.weights[-1] < 0.5:  # rows hold the depth down, rather than its cap
             blocking = step.weights[:-1] > highs.ACCURACY * step.weights.max()
             weights, part = step.weights[:-1][blocking], (A[blocking], b[blocking])
@@ -81,7 +85,7 @@ def find_interior(polyhedron: Polyhedron) -> Interior | Conflict:
             if gap < _VISIBLE * zoom:
                 thin, finer = thin | blocking, max(finer, 2 * gap)
                 continue
-        zoom, finer, thin = finer or zoom, 0.0, np.zeros_like(thin)
+        zoom, finer, thin, pushed = finer or zoom, 0.0, np.zeros_like(thin), True
     raise SolverError("could not decide whether a polyhedron is empty; rescale the variables")
 
 
@@ -150,6 +154,6 @@ def _deepest(A: Floats, slack: Floats, flat: Bools) -> highs.Solution:
     return highs.minimize(-system[height], system, np.append(slack, 1.0))
 
 
-def _smallest_positive(values: Floats) -> float:
+def _typical_positive(values: Floats) -> float:
     positive = values[values > 0]
-    return float(positive.min()) if len(positive) else 1.0
+    return float(np.sort(positive)[len(positive) // 2]) if len(positive) else 1.0

@@ -13,13 +13,15 @@ _EVIDENCE_ROWS = 50_000
 
 def is_missing(cells: pl.Series) -> pl.Series:
     """Which cells are empty, or say that they are."""
+    if cells.dtype.is_numeric():
+        return cells.cast(pl.Float64).fill_nan(None).is_null()
     return cells.is_null() | cells.str.strip_chars().str.to_lowercase().is_in(_MISSING)
 
 
 def as_numbers(cells: pl.Series, decimal: str) -> pl.Series:
     """The cells as floats, with null for each one that is not a finite number."""
     numbers = cells.cast(pl.Float64, strict=False)
-    if decimal != "." or numbers.null_count() > cells.null_count():
+    if cells.dtype == pl.String and (decimal != "." or numbers.null_count() > cells.null_count()):
         marks = f"[{',' if decimal == '.' else '.'}{_SPACES}]"
         whole = rf"([0-9]*|[1-9][0-9]{{0,2}}({marks}[0-9]{{3}})+)"
         text = cells.str.strip_chars().str.replace("\N{MINUS SIGN}", "-", literal=True)
@@ -31,6 +33,7 @@ def as_numbers(cells: pl.Series, decimal: str) -> pl.Series:
 
 def decimal_mark(columns: Sequence[pl.Series], separator: str) -> str:
     """The mark that reads more of the cells. Raises if both do, to different numbers."""
+    columns = [pl.Series(dtype=pl.String), *(c for c in columns if c.dtype == pl.String)]
     for rows in (_EVIDENCE_ROWS, None):
         cells = pl.concat([column.slice(0, rows).rename("") for column in columns])
         cells = cells.filter(cells.str.contains("[.,]"))

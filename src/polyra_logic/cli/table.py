@@ -6,16 +6,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from polyra_geom.arrays import Floats
 from polyra_logic.cli.delimited import read_grid
 from polyra_logic.cli.errors import TableError
+from polyra_logic.cli.header import below_header
 from polyra_logic.cli.numbers import as_numbers, decimal_mark, is_missing
-from polyra_logic.tree.names import default_names, listed
+from polyra_logic.cli.sheets import read_parquet, read_sheet
+from polyra_logic.tree.names import listed
 
-_HEADER_SEARCH_ROWS = 200
+MAX_BYTES = 4 << 30
 _TOTALS = ["total", "totals", "sum", "grand total", "subtotal", "mean", "average"]
 
 
@@ -27,6 +28,7 @@ class ReadOptions:
     decimal: str | None = None
     encoding: str = "utf-8-sig"
     header_row: int | None = None
+    sheet: str | None = None
     drop_incomplete: bool = False
 
 
@@ -37,15 +39,40 @@ class Table:
     columns: dict[str, Floats]
     row_numbers: Sequence[int]
     notes: list[str]
+    labels: list[str]
+    """The label column, if one was asked for, in lower case."""
 
 
-def read_table(path: Path, wanted: Sequence[str] | None, options: ReadOptions) -> Table:
+def read_table(
+    path: Path, wanted: Sequence[str] | None, options: ReadOptions, label: str | None = None
+) -> Table:
     """The wanted columns, or else all that are numeric. The path `-` is standard input."""
     try:
-        grid, separator = read_grid(_text(path, options.encoding), options.separator)
-        return _numeric(*_below_header(grid, options.header_row), separator, wanted, options)
+        cells, rows, separator = _cells(path, options)
+        labels = None if label is None else cells.pop(_matching(label, cells))
+        return _numeric(cells, rows, separator, wanted, options, labels)
     except TableError as error:
         raise TableError(f"{path}: {error}") from None
+
+
+def _cells(path: Path, options: ReadOptions) -> tuple[dict[str, pl.Series], pl.Series, str]:
+    ending, separator = path.suffix.lower(), ","
+    if str(path) != "-" and path.stat().st_size > MAX_BYTES:
+        raise TableError(f"it passes the limit of {MAX_BYTES >> 30} GiB; use fit_swarm with Dask")
+    if ending in (".parquet", ".pq"):
+        columns = read_parquet(path)
+        return (
+            columns,
+            pl.int_range(1, len(next(iter(columns.values()))) + 1, eager=True),
+            separator,
+        )
+    if ending in (".xlsx", ".xlsm"):
+        grid = read_sheet(path, options.sheet)
+    else:
+        grid, separator = read_grid(_text(path, options.encoding), options.separator)
+    if grid.is_empty():
+        raise TableError("it is empty")
+    return *below_header(grid, options.header_row), separator
 
 
 def _text(path: Path, encoding: str) -> str:
@@ -62,85 +89,13 @@ def _text(path: Path, encoding: str) -> str:
         raise TableError(f"there is no encoding {encoding!r}") from None
 
 
-def _below_header(
-    grid: pl.DataFrame, header_row: int | None
-) -> tuple[dict[str, pl.Series], pl.Series]:
-    """The columns by name, without empty rows, and the rows' numbers counted from 1."""
-    filled = pl.any_horizontal(pl.all().str.strip_chars().fill_null("") != "")
-    numbers = pl.int_range(1, len(grid) + 1, eager=True).filter(
-        keep := grid.select(filled).to_series()
-    )
-    grid = grid.filter(keep)
-    if grid.is_empty():
-        raise TableError("it is empty")
-    if header_row is None:
-        header_row = numbers[_find_header(grid.head(_HEADER_SEARCH_ROWS), numbers)]
-    if header_row and header_row not in numbers:
-        raise TableError(f"row {header_row} is empty, so it cannot be the header")
-    body, below = grid.filter(numbers > header_row), numbers.filter(numbers > header_row)
-    if body.is_empty():
-        raise TableError("it has a header but no rows")
-    used = [not is_missing(column).all() for column in body]
-    labels = grid.filter(numbers == header_row).row(0) if header_row else default_names(grid.width)
-    columns: dict[str, pl.Series] = {}
-    for place, (label, column) in enumerate(zip(labels, body, strict=True)):
-        name = unicodedata.normalize("NFC", " ".join((label or "").split()))
-        if name and name in columns:
-            raise TableError(f"two columns are called {name!r}; rename one")
-        if used[place] or (name and header_row):
-            if not name and place:
-                row = below.filter(~is_missing(column))[0]
-                raise TableError(
-                    f"row {row} has a cell in column {place + 1}, which has no name in row "
-                    f"{header_row}; check the row, or pass --separator or --header-row"
-                )
-            columns[name] = column
-    return columns, below
-
-
-def _find_header(top: pl.DataFrame, numbers: pl.Series) -> int:
-    """The place of the one full row of words above the first row that looks like data."""
-    filled = np.array([(c.str.strip_chars().fill_null("") != "").to_numpy() for c in top]).T
-    numeric = np.array(
-        [
-            (as_numbers(c, ".").is_not_null() | as_numbers(c, ",").is_not_null()).to_numpy()
-            for c in top
-        ]
-    ).T
-    if not numeric.any():
-        if len(top) == 1:
-            return 0
-        raise TableError(
-            "it has no numbers; if its cells are split by spaces, pass --separator ' '"
-        )
-    usual = numeric[numeric.any(axis=1)].mean(axis=0) >= 0.5
-    usual = usual if usual.any() else numeric.any(axis=0)
-    first = int(np.argmax(numeric[:, usual].mean(axis=1) > 0.5))
-    width = filled[:first].sum(axis=1)
-    full = np.flatnonzero((width == width.max(initial=0)) & (width >= usual.sum() - 1))
-    if not len(full):
-        raise TableError(
-            f"row {numbers[first]} holds numbers, and no row above it names the columns; pass "
-            f"--header-row {numbers[first]} if those are names, --header-row 0 if there are none, "
-            f"or --separator ';' if it is one column with decimal commas"
-        )
-    wordy = full[~numeric[full][:, usual].any(axis=1)]
-    full = wordy if len(wordy) else full
-    header = int(full[-1])
-    if len(full) > 1 and numbers[header] - numbers[int(full[-2])] == 1:
-        raise TableError(
-            f"both row {numbers[header] - 1} and row {numbers[header]} could name the columns; "
-            f"pass --header-row, and delete any row between the names and the numbers"
-        )
-    return header
-
-
 def _numeric(
     cells: dict[str, pl.Series],
     rows: pl.Series,
     separator: str,
     wanted: Sequence[str] | None,
     options: ReadOptions,
+    labels: pl.Series | None,
 ) -> Table:
     names = list(cells) if wanted is None else [_matching(name, cells) for name in wanted]
     if len(set(names)) < len(names):
@@ -149,7 +104,7 @@ def _numeric(
     numbers = {name: as_numbers(cells[name], decimal) for name in names}
     notes = []
     if wanted is None:
-        words = [n for n in names if 2 * numbers[n].count() < max((~is_missing(cells[n])).sum(), 1)]
+        words = [n for n in names if _is_text(cells[n], numbers[n])]
         if words:
             notes.append(f"Left out, because not numeric: {listed(words, most=50)}.")
         if "" in names and "" not in words:
@@ -158,13 +113,14 @@ def _numeric(
         if not names:
             raise TableError(f"none of its columns is numeric: {listed(list(cells))}")
     for name in cells.keys() - set(names):
-        if (last := (cells[name][-1] or "").strip(" :").lower()) in _TOTALS:
+        if (last := str(cells[name][-1]).strip(" :").lower()) in _TOTALS:
             raise TableError(f"row {rows[-1]} looks like a {last} rather than data; delete it")
     complete = pl.Series([True]).extend_constant(True, len(rows) - 1)
-    for name in names:
-        unread = numbers[name].is_null()
+    gaps = [(name, cells[name], numbers[name].is_null()) for name in names]
+    gaps += [] if labels is None else [("the label", labels, is_missing(labels))]
+    for name, column, unread in gaps:
         if unread.any() and not options.drop_incomplete:
-            cell, count = cells[name].filter(unread)[0], unread.sum()
+            cell, count = column.filter(unread).cast(pl.String)[0], unread.sum()
             problem = f"holds {cell[:40]!r}, not a number" if cell and cell.strip() else "is empty"
             raise TableError(
                 f"row {rows.filter(unread)[0]}, column {name!r} {problem}"
@@ -179,14 +135,24 @@ def _numeric(
         shown = ", ".join(map(str, dropped.head(10))) + (", ..." if len(dropped) > 10 else "")
         notes.append(f"Left out, because incomplete: {len(dropped)} of the rows ({shown}).")
     columns = {name: numbers[name].filter(complete).to_numpy() for name in names}
-    return Table(columns, rows.filter(complete).to_list(), notes)
+    marks = [] if labels is None else labels.filter(complete).cast(pl.String).to_list()
+    return Table(
+        columns, rows.filter(complete).to_list(), notes, [m.strip().casefold() for m in marks]
+    )
+
+
+def _is_text(cells: pl.Series, numbers: pl.Series) -> bool:
+    """Whether words outnumber the numbers, so that they are no mere slips."""
+    return 2 * numbers.count() < len(cells) and 2 * numbers.count() < max(
+        (~is_missing(cells)).sum(), 1
+    )
 
 
 def _matching(name: str, columns: dict[str, pl.Series]) -> str:
     """The column of this name, or the only one that differs from it in letter case or spacing."""
 
     def key(text: str) -> str:
-        return unicodedata.normalize("NFC", " ".join(text.split())).casefold()
+        return unicodedata.normalize("NFC", " ".join(text.split())).casefold().lstrip("'")
 
     close = [name] if name in columns else [found for found in columns if key(found) == key(name)]
     if len(close) != 1:

@@ -6,6 +6,7 @@ import numpy as np
 
 from polyra_geom.arrays import Floats, ordered_dot
 from polyra_logic.export.text import to_text
+from polyra_logic.query.circuit import remembered
 from polyra_logic.query.membership import holds
 from polyra_logic.query.swarms import worst_members
 from polyra_logic.rewrite.simplify import simplify
@@ -81,7 +82,9 @@ def explain(region: Region, row: Table) -> Explanation:
         return [] if holds(node, point)[0] else [Breach(node)]
 
     found = fold(
-        simplify(region), lambda n: n.children if isinstance(n, Junction) else (), breaches
+        remembered(region, simplify),
+        lambda n: n.children if isinstance(n, Junction) else (),
+        breaches,
     )
     return Explanation(tuple(found))
 

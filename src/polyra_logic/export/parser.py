@@ -1,20 +1,23 @@
 """Reading rules from text, by the grammar in `rule.lark`."""
 
 import re
+from collections.abc import Callable
 from functools import cache
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from polyra_logic.tree.build import implies
 from polyra_logic.tree.linear import Linear, as_linear, compare, variables
-from polyra_logic.tree.names import NamesLike, as_names, listed
+from polyra_logic.tree.names import Names, NamesLike, as_names, listed
 from polyra_logic.tree.nodes import FALSE, TRUE, And, Not, Or, join
 from polyra_logic.tree.region import Region
 from polyra_logic.tree.traversal import fold
 
-MAX_CHARACTERS = 20_000_000
+Parsed = TypeVar("Parsed")
+
+MAX_CHARACTERS = 2_000_000
 MAX_VARIABLES = 5_000
 
 _ESCAPE = re.compile(r"\\u\{([0-9a-f]+)\}|\\(.)")
@@ -29,6 +32,18 @@ def parse(text: str, names: NamesLike | None = None) -> Region:
     >>> parse("0 <= x <= 1 and not (2 x + `net weight` > 3)")
     0 <= x <= 1 and 2*x + `net weight` <= 3
     """
+    region, declared = _read(text, names, _condition)
+    return region if names is None else region._over(declared, declared)
+
+
+def parse_expression(text: str) -> Linear:
+    """A linear expression, such as an objective."""
+    return _read(text, None, _quantity)[0]
+
+
+def _read(
+    text: str, names: NamesLike | None, expect: Callable[[Any], Parsed]
+) -> tuple[Parsed, Names]:
     import lark
 
     if not isinstance(text, str):
@@ -52,14 +67,12 @@ def parse(text: str, names: NamesLike | None = None) -> Region:
     known = dict(zip(declared, variables(declared), strict=True))
     try:
         with np.errstate(all="ignore"):  # an overflow is refused when its halfspace is built
-            region = _condition(
-                fold(tree, children, lambda node, parts: _build(node, parts, known))
-            )
+            parsed = expect(fold(tree, children, lambda node, parts: _build(node, parts, known)))
     except TypeError as error:
         raise ValueError(str(error)) from None
     except ZeroDivisionError:
         raise ValueError("the rule divides by zero") from None
-    return region if names is None else region._over(declared, declared)
+    return parsed, declared
 
 
 @cache

@@ -11,6 +11,7 @@ from polyra_logic.query.branching import Brancher
 from polyra_logic.query.circuit import remembered
 from polyra_logic.query.decide import Budget, is_empty
 from polyra_logic.query.independence import factors
+from polyra_logic.query.membership import holds
 from polyra_logic.query.optimise import descend, finish, linear
 from polyra_logic.query.pieces import as_polyhedron
 from polyra_logic.tree.hull import Hull
@@ -62,3 +63,15 @@ def envelope(region: Region) -> Convex | None:
             raise UnboundedError(f"the region is unbounded in {name}; add a limit for it")
         least.append(bound)
     return Convex.of(rows.intersect(Polyhedron(-axes, -np.array(least))))
+
+
+def is_endless_in_volume(region: Region) -> bool:
+    """Whether a part that goes on for ever was found to be more than flat."""
+    brancher, width = remembered(region, Brancher), len(region.variables)
+    for axis in np.vstack([np.eye(width), -np.eye(width)]):
+        found = finish(descend(brancher, linear(brancher, axis)), Budget())
+        if found is not None and found.value == -math.inf:
+            around = found.point + 1e-11 * np.abs(found.point).max() * np.eye(width)
+            if holds(region, brancher.in_region_order(around)).all():
+                return True
+    return False

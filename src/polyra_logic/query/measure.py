@@ -16,7 +16,7 @@ from polyra_geom.volume import volume as convex_volume
 from polyra_logic.query.branching import Brancher
 from polyra_logic.query.circuit import remembered
 from polyra_logic.query.decide import is_empty
-from polyra_logic.query.extent import envelope
+from polyra_logic.query.extent import envelope, is_endless_in_volume
 from polyra_logic.query.independence import factors
 from polyra_logic.query.intervals import intervals
 from polyra_logic.query.particles import Particles
@@ -48,7 +48,12 @@ def _factor_volume(region: Region, rng: np.random.Generator) -> Estimate:
         return Estimate(float(np.diff(intervals(region)).sum()))
     pieces = _widest_pieces(region, _MAX_PIECES)
     if pieces is None:
-        around = None if is_empty(region) else envelope(region)
+        try:
+            around = None if is_empty(region) else envelope(region)
+        except UnboundedError:
+            if is_endless_in_volume(region):
+                return Estimate(math.inf)
+            raise
         if around is None or Rounded(around).dimension < len(region.variables):
             return Estimate(0.0)
         return Particles(region, around, rng).volume()

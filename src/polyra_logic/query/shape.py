@@ -63,6 +63,8 @@ def project(region: Region, names: NamesLike, max_terms: int) -> Region:
 
 def vertices(region: Region, max_terms: int) -> Floats:
     """The corners of the closure, sorted."""
+    if not region.variables:
+        return np.empty((0, 0))
     pieces = [Rounded(_convex(piece)) for piece in polytopes(region, max_terms, disjoint=True)]
     corners = [piece_vertices(piece) for piece in pieces]
     found = np.concatenate([np.empty((0, len(region.variables))), *corners])

@@ -1,0 +1,230 @@
+"""The public functions, estimators and commands, over sizes, widths and kinds of data.
+
+Each cell is the slowest kind of data, with its name. A call that passes the time limit is stopped,
+and not tried on more rows.
+"""
+
+import argparse
+import contextlib
+import io
+import signal
+import tempfile
+from functools import cached_property
+from pathlib import Path
+
+import highspy
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from timing import duration, header, once, ratio_row, row, seconds
+
+import polyra_logic as pl
+from polyra_logic import estimators
+from polyra_logic.cli.main import main as command
+
+KINDS = {
+    "skewed": lambda rng, n, d: rng.lognormal(size=(n, d)),
+    "clustered": lambda rng, n, d: (
+        rng.normal(size=(n, d)) + 8 * rng.normal(size=(3, d))[np.arange(n) % 3]
+    ),
+    "tied": lambda rng, n, d: 1.0 * rng.poisson(2, (n, d)),
+}
+
+
+class Case:
+    """One table, and what is fitted to it."""
+
+    def __init__(self, rows, folder):
+        self.X, self.folder = rows, folder
+        self.y = rows[:, :2].sum(axis=1) < np.median(rows[:, :2].sum(axis=1))
+        self.cost, self.at = np.ones(rows.shape[1]), {"x0": np.median(rows[:, 0])}
+        self.x0 = pl.variables("x0")[0]
+        self.models = {}
+
+    swarm = cached_property(lambda self: pl.fit_swarm(self.X))
+    rule = cached_property(lambda self: self.swarm.abstract())
+    hull = cached_property(lambda self: pl.convex_hull(self.X))
+
+    @cached_property
+    def table(self):
+        frame = pd.DataFrame(self.X).add_prefix("x").assign(y=self.y)
+        frame.to_csv(self.folder / "table.csv", index=False)
+        return self.folder / "table.csv"
+
+    def file(self):
+        self.rule.save(self.folder / "rule")
+        return self.folder / "rule"
+
+    def fit(self, name):
+        target = self.X.sum(axis=1) if name == "SwarmRegressor" else self.y
+        self.models[name] = getattr(estimators, name)().fit(self.X, target)
+
+    def constrain(self, region):
+        model = highspy.Highs()
+        model.silent()
+        pl.add_region_constr(model, region, list(model.addVariables(len(self.cost), lb=-1e3)))
+
+    def run(self, *words):
+        with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+            command.main([*map(str, words)], standalone_mode=False)
+
+
+def calls():
+    """By name: what a call needs to exist beforehand, and the call."""
+    found = {
+        "fit_swarm": (None, lambda c: c.swarm),
+        "swarm.contains": ("swarm", lambda c: c.swarm.contains(c.X)),
+        "swarm.is_empty": ("swarm", lambda c: (c.swarm & (c.x0 >= c.at["x0"])).is_empty()),
+        "swarm.slice": ("swarm", lambda c: c.swarm.slice(c.at)),
+        "swarm.sample": ("swarm", lambda c: c.swarm.sample(1000, 0)),
+        "swarm.abstract": ("swarm", lambda c: c.rule),
+        "fit_hull": (None, lambda c: pl.fit_hull(c.X, c.y)),
+        "fit_hull, no y": (None, lambda c: pl.fit_hull(c.X, max_halfspaces=2 * len(c.cost) + 4)),
+        "convex_hull": (None, lambda c: c.hull),
+        "hull.contains, 100 rows": ("hull", lambda c: c.hull.contains(c.X[:100] * 1.01)),
+        "add_region_constr, hull": ("hull", lambda c: c.constrain(c.hull)),
+    }
+    on_rule = {
+        "contains": lambda c: c.rule.contains(c.X),
+        "explain": lambda c: c.rule.explain(c.X[0] + 99),
+        "issubset": lambda c: c.rule.issubset(c.x0 <= 1e6),
+        "equivalent": lambda c: c.rule.equivalent(c.rule.reduce()),
+        "substitute": lambda c: c.rule.substitute({"x0": 2 * c.x0}),
+        "project": lambda c: c.rule.project("x0 x1"),
+        "intervals": lambda c: c.rule.slice(
+            dict(zip(c.rule.variables[1:], c.X[0, 1:], strict=True))
+        ).intervals(),
+        "sample": lambda c: c.rule.sample(1000, 0),
+        "nearest": lambda c: c.rule.nearest(c.X[:10] + 99),
+        "minimize": lambda c: c.rule.minimize(c.cost),
+        "maximize": lambda c: c.rule.maximize(c.cost),
+        "parse": lambda c: pl.parse(c.rule.to_text()),
+        "from_sympy": lambda c: pl.from_sympy(c.rule.to_sympy()),
+        "save, load": lambda c: pl.load(c.file()),
+        "plot": lambda c: plt.close(np.ravel(c.rule.plot())[0].figure),
+        "add_region_constr": lambda c: c.constrain(c.rule),
+    }
+    plain = (
+        "simplify to_cnf to_dnf reduce polytopes is_empty bounds volume vertices center components"
+    )
+    for name in [*plain.split(), "to_latex", "to_milp"]:
+        on_rule[name] = lambda c, name=name: getattr(c.rule, name)()
+    found |= {f"rule.{name}": ("rule", call) for name, call in on_rule.items()}
+    methods = {
+        "SwarmOutlierDetector": ["score_samples"],
+        "SwarmClassifier": ["predict", "predict_set"],
+        "SwarmRegressor": ["predict", "predict_interval"],
+        "SwarmClusterer": ["predict"],
+        "HullClassifier": ["predict"],
+    }
+    for name, verbs in methods.items():
+        found[f"{name}.fit"] = None, lambda c, name=name: c.fit(name)
+        for verb in verbs:
+            found[f"{name}.{verb}"] = name, lambda c, n=name, v=verb: getattr(c.models[n], v)(c.X)
+    return found | {
+        "polyra rule": ("table", lambda c: c.run("rule", c.table)),
+        "polyra fit": ("table", lambda c: c.run("fit", c.table, "--save", c.folder / "swarm")),
+        "polyra hull": ("table", lambda c: c.run("hull", c.table, "--label", "y")),
+        "polyra check": ("rule", lambda c: c.run("check", c.file(), c.table)),
+        "polyra sample": ("rule", lambda c: c.run("sample", c.file())),
+        "polyra show": ("rule", lambda c: c.run("show", c.file())),
+        "polyra export": ("rule", lambda c: c.run("export", c.file(), c.folder / "rule.lp")),
+        "polyra plot": ("rule", lambda c: c.run("plot", c.file(), c.folder / "rule.png")),
+    }
+
+
+def attempt(case, need, call, limit):
+    """Seconds; infinity if stopped or impossible; None if the product refuses by its budget."""
+    if need == "table":
+        assert case.table.exists()
+    elif need and need not in vars(case) and need not in case.models:
+        return np.inf
+    signal.setitimer(signal.ITIMER_REAL, limit)
+    try:
+        return once(lambda: call(case))[0]
+    except pl.BudgetError:
+        return None
+    except KeyboardInterrupt:
+        return np.inf
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+
+
+def survey(sizes, widths, limit, only):
+    work = {
+        name: call for name, call in calls().items() if not only or any(w in name for w in only)
+    }
+    times = {name: {} for name in work}
+    with tempfile.TemporaryDirectory() as folder:
+        for d in widths:
+            for kind, draw in KINDS.items():
+                stopped = set()
+                for n in sizes:
+                    case = Case(draw(np.random.default_rng(0), n, d), Path(folder))
+                    for name, (need, call) in work.items():
+                        taken = np.inf if name in stopped else attempt(case, need, call, limit)
+                        times[name].setdefault((n, d), []).append(
+                            (-1 if taken is None else taken, kind)
+                        )
+                        stopped |= {name} if taken == np.inf else set()
+    return times
+
+
+def cell(results):
+    taken, kind = max(results)
+    shown = "budget" if taken < 0 else "stopped" if taken == np.inf else duration(taken)
+    return shown if taken < 1 else f"{shown}, {kind}"
+
+
+def against_peer():
+    from polyra import Polyra
+
+    header("Work, 10,000 rows; worst kind of data", "polyra 0.1", "polyra-logic", "Ratio")
+    for d in (2, 4, 5, 8, 12, 50):
+        fits, tests = [], []
+        for draw in KINDS.values():
+            rows = draw(np.random.default_rng(0), 10_000, d)
+            taken, peer = once(lambda rows=rows: Polyra().learn(rows, 200, False))
+            swarm = pl.fit_swarm(rows)
+            fits.append((10 * taken, seconds(lambda rows=rows: pl.fit_swarm(rows), 3)))
+            taken = once(lambda rows=rows, peer=peer: peer.predict(rows))[0]
+            tests.append((10 * taken, seconds(lambda rows=rows, s=swarm: s.contains(rows), 3)))
+        for name, pairs in (("fit", fits), ("`contains`", tests)):
+            ratio_row(f"{name}, {d} columns", *min(pairs, key=lambda pair: pair[0] / pair[1]))
+    header("Work", "One thread", "Two threads", "Ratio")
+    for n, d, members in ((1_000_000, 2, 200_000), (300_000, 12, 2000)):
+        rows = np.random.default_rng(0).normal(size=(n, d))
+        fitted = [
+            once(lambda k=k, r=rows, m=members: pl.fit_swarm(r, n_members=m, n_jobs=k))
+            for k in (1, 2)
+        ]
+        ratio_row(f"fit {n:,} x {d}, {members:,} members", fitted[0][0], fitted[1][0])
+        tested = (
+            once(lambda k=k, r=rows, s=fitted[0][1]: s.contains(r, n_jobs=k))[0] for k in (1, 2)
+        )
+        ratio_row("`contains`, the same", *tested)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, nargs="*", default=[300, 10_000, 100_000])
+    parser.add_argument("--columns", type=int, nargs="+", default=[2, 5, 12, 50])
+    parser.add_argument("--limit", type=float, default=20, help="seconds for one call")
+    parser.add_argument("--only", nargs="+", help="parts of the names of the calls to time")
+    parser.add_argument("--peer", action="store_true", help="also compare with polyra 0.1")
+    options = parser.parse_args()
+    plt.switch_backend("agg")
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    if options.rows:
+        survey([200], [2], 60, options.only)  # loads the kernels
+        times = survey(options.rows, options.columns, options.limit, options.only)
+        shapes = [(n, d) for d in options.columns for n in options.rows]
+        header("Call", *(f"{n:,} x {d}" for n, d in shapes))
+        for name, results in times.items():
+            row(name, *(cell(results[shape]) for shape in shapes))
+    if options.peer:
+        against_peer()
+
+
+if __name__ == "__main__":
+    main()

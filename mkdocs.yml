@@ -1,0 +1,35 @@
+site_name: polyra-logic
+strict: true
+exclude_docs: __pycache__/
+nav:
+  - index.md
+  - rules.md
+  - swarms.md
+  - abstraction.md
+  - trust-regions.md
+  - estimators.md
+  - command.md
+  - files.md
+  - scale.md
+  - guarantees.md
+  - gallery.md
+  - benchmarks.md
+  - architecture.md
+  - backends.md
+  - reference.md
+theme:
+  name: readthedocs
+  highlightjs: false
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            heading_level: 3
+            members_order: source
+            merge_init_into_class: true
+            show_root_full_path: false
+            show_root_heading: true
+            show_source: false

@@ -1,0 +1,79 @@
+"""What the commands print and draw."""
+
+import csv
+import sys
+import warnings
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from polyra_logic.export.files import replacing
+from polyra_logic.export.notation import count_halfspaces, is_short
+from polyra_logic.rewrite.simplify import simplify
+from polyra_logic.tree.nodes import And, Halfspace, Or, operands
+from polyra_logic.tree.region import Region
+
+_PICTURES = (".png", ".svg", ".pdf")
+
+
+def print_region(region: Region, notation: str) -> None:
+    """To standard output."""
+    if notation == "text":
+        click.echo(region.to_text())
+    else:
+        click.echo(region.to_latex("named" if notation == "latex" else "matrix"))
+
+
+def size_of(region: Region) -> str:
+    """A few words on how long a region is."""
+    terms = operands(simplify(region), Or)
+    if not all(isinstance(part, Halfspace) for term in terms for part in operands(term, And)):
+        return (
+            counted(count_halfspaces(region), "halfspace")
+            if is_short(region)
+            else repr(region)[1:-1]
+        )
+    return f"{counted(count_halfspaces(region), 'halfspace')} in {counted(len(terms), 'piece')}"
+
+
+def counted(count: int, noun: str) -> str:
+    """A number and its noun."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def write_csv(header: Sequence[str], rows: Iterable[Sequence[object]], file: Any = None) -> None:
+    """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
+
+    def inert(cell: object) -> object:
+        risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+        return f"'{cell}" if risky else cell
+
+    writer = csv.writer(file or sys.stdout, lineterminator="\n")
+    # Quotes around every name keep a semicolon or tab in one from starting a cell of its own.
+    names = csv.writer(file or sys.stdout, lineterminator="\n", quoting=csv.QUOTE_ALL)
+    (names if any(set(name) & set(";\t") for name in header) else writer).writerow(
+        map(inert, header)
+    )
+    writer.writerows(map(inert, row) for row in rows)
+
+
+def check_picture(path: Path | None) -> None:
+    """Refuse an ending that names no format."""
+    if path is not None and path.suffix.lower() not in _PICTURES:
+        raise ValueError(f"{path} must end in one of {', '.join(_PICTURES)}")
+
+
+def write_picture(region: Region, path: Path, data: Any, **options: Any) -> None:
+    """Draw a region into a file."""
+    import matplotlib
+
+    matplotlib.use("agg")
+    import matplotlib.pyplot as plt
+
+    region.plot(data=data, **options)
+    with replacing(path) as draft, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # a box stands for a letter that the font lacks
+        plt.savefig(draft, dpi=150)
+    plt.close()

@@ -1,0 +1,214 @@
+"""The commands that work with a region. REGION is a saved file, a `.txt` file, or a typed rule."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+from polyra_geom import BudgetError
+from polyra_logic.cli import options
+from polyra_logic.cli.output import (
+    check_picture,
+    counted,
+    print_region,
+    size_of,
+    write_csv,
+    write_picture,
+)
+from polyra_logic.export.files import replacing
+from polyra_logic.export.notation import is_short
+from polyra_logic.export.parser import parse_expression
+from polyra_logic.export.text import quoted
+from polyra_logic.tree.region import Region
+from polyra_logic.tree.swarm import swarms_in
+
+MAX_SAMPLES = 10_000_000
+_SUMMARY_STEPS = 5000
+
+region_argument = click.argument("source", metavar="REGION")
+limit_option = click.option(
+    "--where", metavar="RULE", help="A further limit, such as 'flow <= 80'."
+)
+
+
+def _region(source: str, where: str | None) -> Region:
+    region = options.read_region(source)
+    return region if where is None else region & options.read_region(where)
+
+
+@click.command()
+@region_argument
+@click.argument("table", type=options.TABLE)
+@limit_option
+@click.option(
+    "--reasons",
+    type=click.IntRange(0),
+    default=10_000,
+    show_default=True,
+    help="The most rows to give a reason for.",
+)
+@options.reading_options
+def check(source: str, table: Path, where: str | None, reasons: int, **reading: Any) -> None:
+    """Print, as CSV, whether each row of TABLE lies in REGION, and if not, why.
+
+    REGION is a saved file, a .txt file with a rule, or a typed rule.
+
+    \b
+    Example:
+      polyra check "10 <= flow <= 90 and head <= 50" pump.csv
+    """
+    region = _region(source, where)
+    data, numbers = options.read_for(region, table, reading)
+    inside = region.contains(data)
+    outside = np.flatnonzero(~inside)
+    why = {
+        row: "; ".join(map(str, region.explain({k: v[row] for k, v in data.items()}).breaches))
+        for row in outside[:reasons].tolist()
+    }
+    answers = enumerate(zip(numbers, inside.tolist(), strict=True))
+    write_csv(
+        ["row", "inside", "reason"],
+        ((n, "yes" if ok else "no", why.get(k, "")) for k, (n, ok) in answers),
+    )
+    more = f" Only the first {reasons:,} outside have a reason; see --reasons." * (
+        len(outside) > reasons
+    )
+    click.echo(f"Inside: {inside.sum():,} of {counted(len(inside), 'row')}.{more}", err=True)
+
+
+@click.command()
+@region_argument
+@click.option(
+    "-n",
+    "--count",
+    type=click.IntRange(1, MAX_SAMPLES),
+    default=1000,
+    show_default=True,
+    help="The number of rows.",
+)
+@limit_option
+@options.seed_option
+def sample(source: str, count: int, where: str | None, seed: int) -> None:
+    """Print, as CSV, points that are spread evenly over REGION.
+
+    \b
+    Example:
+      polyra sample pump.polyra -n 100 > trials.csv
+    """
+    region = _region(source, where)
+    write_csv(region.variables, (point.tolist() for point in region.sample(count, seed)))
+
+
+@click.command()
+@region_argument
+@click.option(
+    "--format",
+    "notation",
+    type=click.Choice(["text", "latex", "matrix", "summary"]),
+    help="By default text, or a summary of what is too long to read.",
+)
+@limit_option
+def show(source: str, notation: str | None, where: str | None) -> None:
+    """Print REGION, or a summary of it.
+
+    \b
+    Example:
+      polyra show pump.polyra --format latex
+    """
+    region = _region(source, where)
+    notation = notation or ("text" if is_short(region) else "summary")
+    if notation != "summary":
+        print_region(region, notation)
+        return
+    click.echo(size_of(region))
+    if region.is_empty():
+        click.echo("It is empty.")
+        return
+    ranges = [""] * len(region.variables)
+    with suppress(BudgetError):
+        ends = zip(*region.bounds(max_steps=_SUMMARY_STEPS), strict=True)
+        ranges = [f": from {low:.6g} to {high:.6g}" for low, high in ends]
+    for name, extent in zip(region.variables, ranges, strict=True):
+        click.echo(quoted(name) + extent)
+
+
+@click.command()
+@region_argument
+@click.argument("output", type=options.TABLE, default="-")
+@click.option("--minimize", metavar="SUM", help="The objective, such as '2*flow - head'.")
+@limit_option
+def export(source: str, output: Path, minimize: str | None, where: str | None) -> None:
+    """Write REGION for a solver: as .lp, as .mps, or as CSV rows of A x <= b.
+
+    With no OUTPUT, the CSV goes to standard output. It has a column `piece` if there are several.
+
+    \b
+    Example:
+      polyra export pump.polyra pump.lp --minimize "2*flow - head"
+    """
+    options.check_outputs(output, inputs=[source, where])
+    region = _region(source, where)
+    if swarms_in(region):
+        raise ValueError("a swarm is too long for a solver; save a rule with `polyra rule --save`")
+    if output.suffix in (".lp", ".mps"):
+        objective = None if minimize is None else parse_expression(minimize)
+        written = region.to_milp().write(output, objective)
+        for name, safe in written.items():
+            if safe != name:
+                click.echo(f"{quoted(name)} is called {safe} in the file.", err=True)
+        return
+    if minimize is not None or (str(output) != "-" and output.suffix.lower() != ".csv"):
+        raise ValueError("OUTPUT must end in .lp or .mps; or, with no objective, in .csv")
+    pieces = region.polytopes()
+    if not pieces:
+        raise ValueError("the region is empty, so it has no rows of A x <= b")
+    lead = ["piece"] * (len(pieces) > 1)
+    rows = [
+        [*[k] * len(lead), *a, "<" if strict else "<=", b]
+        for k, piece in enumerate(pieces, 1)
+        for a, strict, b in zip(piece.A.tolist(), piece.strict, piece.b.tolist(), strict=True)
+    ]
+    header = [*lead, *region.variables, "relation", "b"]
+    if str(output) == "-":
+        write_csv(header, rows)
+    else:
+        with replacing(output) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+            write_csv(header, rows, file)
+
+
+@click.command()
+@region_argument
+@click.argument("picture", type=options.FILE)
+@click.option("--data", type=options.TABLE, help="A table whose rows are drawn as dots.")
+@options.columns_option
+@click.option(
+    "--at",
+    type=(str, float),
+    multiple=True,
+    metavar="NAME VALUE",
+    help="Fix a column that is not drawn.",
+)
+@limit_option
+@options.reading_options
+def plot(
+    source: str,
+    picture: Path,
+    data: Path | None,
+    columns: list[str] | None,
+    at: tuple[tuple[str, float], ...],
+    where: str | None,
+    **reading: Any,
+) -> None:
+    """Draw REGION into PICTURE, a .png, .svg or .pdf file.
+
+    \b
+    Example:
+      polyra plot pump.polyra pump.png --data pump.csv
+    """
+    options.check_outputs(picture, inputs=[source, data, where])
+    check_picture(picture)
+    region = _region(source, where)
+    rows = None if data is None else options.read_for(region, data, reading)[0]
+    write_picture(region, picture, rows, names=columns, at=dict(at))

@@ -12,6 +12,7 @@ import tempfile
 from functools import cached_property
 from pathlib import Path
 
+import click
 import highspy
 import matplotlib.pyplot as plt
 import numpy as np
@@ -144,7 +145,7 @@ def attempt(case, need, call, limit):
         return once(lambda: call(case))[0]
     except pl.BudgetError:
         return None
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, SystemError, click.Abort):  # numba and click wrap the interrupt
         return np.inf
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)

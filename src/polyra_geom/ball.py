@@ -90,4 +90,7 @@ class Obstacles:
             distances.append(distance)
             nearest = min(nearest, distance)
         A = np.reshape(normals, (-1, len(point)))
+        # A box keeps the ball from running off between the planes that were kept.
+        A = np.vstack([A, np.eye(len(point)), -np.eye(len(point))])
+        distances += [4 * max(distances, default=0.0)] * (2 * len(point))
         return float(nearest), Polyhedron(A, A @ point + distances)

@@ -4,6 +4,7 @@ import os
 import sys
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -64,6 +65,13 @@ def progress(label: str, total: int | None = None) -> Iterator[Callable[[], None
 
     try:
         yield advance
+    except SystemError as error:  # how numba reports a Ctrl-C that arrives while a kernel returns
+        cause: BaseException = error
+        while cause.__cause__ is not None:
+            cause = cause.__cause__
+        if isinstance(cause, KeyboardInterrupt):
+            raise cause from None
+        raise
     finally:
         if bar is not None:
             bar.close()
@@ -73,21 +81,34 @@ def run(
     work: Callable[[Task], Result], tasks: Sequence[Task], label: str, n_jobs: int | None = None
 ) -> list[Result]:
     """`work` on each task, in order. Keep tasks short: Ctrl-C waits for the running ones."""
-    from concurrent.futures import ThreadPoolExecutor
+    helpers = min(thread_count(n_jobs), len(tasks)) - 1
+    waiting, results = deque(enumerate(tasks)), {}
 
-    threads = min(thread_count(n_jobs), len(tasks))
-    # A pool for each call leaves no thread behind, so forking afterwards is safe.
-    pool = ThreadPoolExecutor(threads) if threads > 1 else None
-    results = []
-    try:
-        with progress(label, len(tasks)) as advance:
-            for result in pool.map(work, tasks) if pool else map(work, tasks):
-                results.append(result)
-                advance()
-    finally:
-        if pool:
-            pool.shutdown(cancel_futures=True)
-    return results
+    def work_off(after_each: Callable[[], None]) -> None:
+        try:
+            while True:
+                try:
+                    place, task = waiting.popleft()
+                except IndexError:
+                    return
+                results[place] = work(task)
+                after_each()
+        finally:
+            waiting.clear()  # a failure stops the other threads too
+
+    with progress(label, -(-len(tasks) // max(helpers + 1, 1))) as advance:
+        if helpers < 1:
+            work_off(advance)
+        else:
+            from concurrent.futures import ThreadPoolExecutor
+
+            # A pool for each call leaves no thread behind, so forking afterwards is safe.
+            with ThreadPoolExecutor(helpers) as pool:
+                started = [pool.submit(work_off, lambda: None) for _ in range(helpers)]
+                work_off(advance)
+                for helper in started:
+                    helper.result()
+    return [results[place] for place in range(len(tasks))]
 
 
 class _OneBlasThread:

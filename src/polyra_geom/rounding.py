@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from polyra_geom.arrays import Floats
+from polyra_geom.boxes import as_box
 from polyra_geom.convex import Convex
 
 _NEWTON_STEPS = 200
@@ -19,6 +20,7 @@ class Rounded:
 
     Attributes:
         rows: For each row of `A`, the polyhedron's row.
+        is_cube: Whether the set is just `-1 <= z <= 1`.
     """
 
     def __init__(self, convex: Convex) -> None:
@@ -28,7 +30,12 @@ class Rounded:
         self.rows = np.flatnonzero(~convex.flat & (np.abs(A).max(axis=1, initial=0) > _RANK))
         self.origin, self.basis = convex.point, convex.scale[:, None] * along
         self.A = A[self.rows] / convex.slack[self.rows, None]
-        if self.dimension and convex.is_bounded:
+        box = as_box(convex.polyhedron) if self.dimension and convex.is_bounded else None
+        self.is_cube = box is not None
+        if box is not None:
+            half = np.diag((box.high - box.low) / 2 / convex.scale)
+            self.move(along.T @ ((box.point - self.origin) / convex.scale), along.T @ half @ along)
+        elif self.dimension and convex.is_bounded:
             self._centre()
 
     @property

@@ -26,7 +26,11 @@ class Sampler:
 
     def __init__(self, rounded: Rounded, rng: np.random.Generator) -> None:
         self.rounded, self._rng = rounded, rng
-        self._box = self._tight_box() if rounded.dimension <= _MAX_REJECTION_DIMENSION else None
+        self._box: tuple[Floats, Floats] | None = None
+        if rounded.is_cube:
+            self._box = -np.ones(rounded.dimension), np.ones(rounded.dimension)
+        elif rounded.dimension <= _MAX_REJECTION_DIMENSION:
+            self._box = self._tight_box()
         if self._box is None:
             self._chains = np.zeros((_TEAMS, rounded.dimension, _LANES))
             self._warm_up()

@@ -17,9 +17,14 @@ _DRAWS = 2048
 
 
 def is_exact(rounded: Rounded) -> bool:
-    """Whether `volume` is exact: for a simplex, and where a triangulation stays small."""
+    """Whether `volume` is exact: for a box, a simplex, and where a triangulation stays small."""
     rows, d = rounded.A.shape
-    if d <= 4 or rows == d + 1 or most_corners(rows, d) * math.factorial(d) <= _EXACT_SIMPLICES:
+    if (
+        rounded.is_cube
+        or d <= 4
+        or rows == d + 1
+        or most_corners(rows, d) * math.factorial(d) <= _EXACT_SIMPLICES
+    ):
         return True
     if d > 10 or most_corners(rows, d) > (10**8 if d < 8 else 10**4):
         return False
@@ -29,6 +34,8 @@ def is_exact(rounded: Rounded) -> bool:
 
 def volume(rounded: Rounded, rng: np.random.Generator) -> Estimate:
     """Exact, or else an estimate with its standard error."""
+    if rounded.is_cube:
+        return Estimate(float(np.prod(2 * np.abs(rounded.basis).sum(axis=0))))
     if not is_exact(rounded):
         return _bridge(Sampler(rounded, rng), rng)
     d, corners = rounded.dimension, rounded_vertices(rounded)

@@ -101,6 +101,7 @@ def test_parse_reads_what_people_type():
     ("text", "message"),
     [
         ("", "empty"),
+        pytest.param("x" * 1_000_001, "limit", id="long"),
         ("x <=", "ends too early"),
         ("net weight <= 1", "column 5: 'weight'"),
         ("x * y <= 1", "not linear"),

@@ -20,6 +20,7 @@ from polyra_logic import (
 )
 
 x, y = variables("x y")
+SIGNALLING_NAN = bytes.fromhex("010000000000f07f")
 VERSION_1 = Path(__file__).with_name("version1.polyra")
 
 
@@ -109,6 +110,12 @@ def rewritten(path, change, compression=zipfile.ZIP_STORED):
             "stated size",
         ),
         (lambda p: rewritten(p, lambda b: b.replace(b"<f8", b"|O8")), "cannot load"),
+        (lambda p: rewritten(p, lambda b: b.replace(b"(20, 2), }", b"(20, 2, {(")), "damaged"),
+        (lambda p: rewritten(p, lambda b: b.replace(b"'<f8'", b"'0,8'")), "cannot load"),
+        (
+            lambda p: rewritten(p, lambda b: b[:-8] + SIGNALLING_NAN if b"(20, 2)" in b else b),
+            "NaN",
+        ),
     ],
 )
 def test_a_bad_file_gets_a_clear_error(path, damage, message):

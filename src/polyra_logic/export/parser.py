@@ -17,7 +17,7 @@ from polyra_logic.tree.traversal import fold
 
 Parsed = TypeVar("Parsed")
 
-MAX_CHARACTERS = 2_000_000
+MAX_CHARACTERS = 1_000_000
 MAX_VARIABLES = 5_000
 
 _ESCAPE = re.compile(r"\\u\{([0-9a-f]+)\}|\\(.)")

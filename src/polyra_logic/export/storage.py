@@ -4,6 +4,7 @@ import json
 import math
 import zipfile
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,8 @@ _DAMAGE = (
     ArithmeticError,
     AttributeError,
     EOFError,
+    SyntaxError,
+    TokenError,
     LookupError,
     RuntimeError,
     TypeError,
@@ -89,7 +92,7 @@ def load(path: PathLike) -> Region:
             if not start.startswith(b"PK"):
                 raise ValueError("it is not a saved region")
             _check_size(size, MAX_FILE_BYTES)
-            with zipfile.ZipFile(file) as archive:
+            with zipfile.ZipFile(file) as archive, np.errstate(invalid="ignore"):
                 return _read(archive, size)
         except (zipfile.BadZipFile, OSError) as error:
             problem = f"it is truncated or damaged ({error})"

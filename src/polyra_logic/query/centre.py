@@ -6,8 +6,7 @@ shuts out each convex part of the complement, and the ball moves to the centre o
 
 import numpy as np
 
-from polyra_geom import Ball, EmptyError, Polyhedron, UnboundedError
-from polyra_geom.arrays import Floats
+from polyra_geom import Ball, BudgetError, EmptyError, Polyhedron, UnboundedError
 from polyra_geom.ball import Obstacles, largest_ball
 from polyra_logic.query.decide import is_empty
 from polyra_logic.query.independence import narrowed
@@ -22,6 +21,7 @@ from polyra_logic.tree.swarm import Swarm, swarms_in
 
 _CANDIDATES = 200
 _STARTS = 6
+_MAX_OBSTACLES = 400  # with more, the largest ball within one piece has to do
 
 
 def center(region: Region) -> Ball:
@@ -32,25 +32,33 @@ def center(region: Region) -> Ball:
     region = expand_hulls(region)
     if (rows := as_polyhedron(region)) is not None:
         return largest_ball(rows)
+    balls = [] if swarms_in(region) else [largest_ball(piece) for piece in polytopes(region)]
+    try:
+        obstacles = Obstacles(_complement(region), len(region.variables))
+    except BudgetError:
+        if not balls:
+            raise
+        return max(balls, key=lambda ball: ball.radius)
+    starts = np.vstack([witness, *(ball.point for ball in balls)])
+    try:
+        starts = np.vstack([starts, sample(region, _CANDIDATES, 0)])
+    except UnboundedError:
+        if not balls:
+            starts = np.vstack(
+                [starts, *(largest_ball(piece).point for piece in polytopes(region))]
+            )
+    best = np.argsort([-obstacles.least_distances(start).min(initial=np.inf) for start in starts])
+    return max(map(obstacles.grown_ball, starts[best[:_STARTS]]), key=lambda ball: ball.radius)
+
+
+def _complement(region: Region) -> list[Polyhedron]:
     names, parts = region.variables, []
     for conjunct in operands(simplify(region), And):
         if not isinstance(conjunct, Swarm):
-            parts += polytopes(narrowed(Not(conjunct), names))
+            parts += polytopes(narrowed(Not(conjunct), names), _MAX_OBSTACLES)
             continue
         for condition, consequent in map(conjunct.member_polyhedra, range(len(conjunct))):
             for row in range(len(consequent)):
                 wedge = condition.intersect(consequent.beyond(row))
                 parts.append(Polyhedron(widen(wedge.A, conjunct.variables, names), wedge.b))
-    obstacles = Obstacles(parts, len(names))
-    starts = np.vstack([witness, _starts(region)])
-    best = np.argsort([-obstacles.least_distances(start).min(initial=np.inf) for start in starts])
-    return max(map(obstacles.grown_ball, starts[best[:_STARTS]]), key=lambda ball: ball.radius)
-
-
-def _starts(region: Region) -> Floats:
-    pieces = [] if swarms_in(region) else polytopes(region)
-    centres = np.array([largest_ball(piece).point for piece in pieces])
-    try:
-        return np.vstack([*centres, sample(region, _CANDIDATES, 0)])
-    except UnboundedError:
-        return centres.reshape(-1, len(region.variables))
+    return parts

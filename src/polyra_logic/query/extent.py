@@ -10,12 +10,14 @@ from polyra_geom.convex import Convex
 from polyra_logic.query.branching import Brancher
 from polyra_logic.query.circuit import remembered
 from polyra_logic.query.decide import Budget, is_empty
-from polyra_logic.query.independence import factors
+from polyra_logic.query.independence import factors, narrowed
 from polyra_logic.query.membership import holds
 from polyra_logic.query.optimise import descend, finish, linear
 from polyra_logic.query.pieces import as_polyhedron
+from polyra_logic.rewrite.simplify import simplify
 from polyra_logic.tree.hull import Hull
 from polyra_logic.tree.names import listed, positions
+from polyra_logic.tree.nodes import Or, operands
 from polyra_logic.tree.region import Region
 
 _STEPS_PER_OUTER_BOUND = 12
@@ -28,8 +30,13 @@ def bounds(region: Region, max_steps: int) -> tuple[Floats, Floats]:
     ends, budget = np.empty((2, len(region.variables))), Budget(max_steps)
     if is_empty(region, max_steps=max_steps):
         raise EmptyError("the region is empty, so it has no bounds")
-    if (rows := as_polyhedron(region)) is not None and (convex := Convex.of(rows)):
-        return convex.bounds()
+    terms = [
+        as_polyhedron(narrowed(term, region.variables)) for term in operands(simplify(region), Or)
+    ]
+    if all(rows is not None for rows in terms):
+        pieces = [Convex.of(rows) for rows in terms if rows is not None]
+        each = np.array([convex.bounds() for convex in pieces if convex is not None])
+        return each[:, 0].min(axis=0), each[:, 1].max(axis=0)
     for part in remembered(region, factors):
         brancher = remembered(part, Brancher)
         columns = positions(brancher.names, region.variables)

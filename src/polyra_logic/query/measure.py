@@ -1,6 +1,7 @@
 """Volumes and uniform samples."""
 
 import math
+from itertools import combinations
 
 import numpy as np
 
@@ -28,6 +29,8 @@ from polyra_logic.tree.swarm import swarms_in
 
 _MAX_PIECES = 300
 _MAX_DISJOINT_PIECES = 2000
+_MAX_DISJOINT_COLUMNS = 3
+_MAX_COMPARED = 24
 _OVERLAP_DRAWS = 1 << 15
 
 
@@ -61,7 +64,11 @@ def _factor_volume(region: Region, rng: np.random.Generator) -> Estimate:
         return Estimate(0.0)
     if not all(piece.convex.is_bounded for piece in pieces):
         return Estimate(math.inf)
-    if len(pieces) > 1 and all(map(is_exact, pieces)):
+    if len(pieces) <= _MAX_COMPARED and not any(
+        _overlap(*pair) for pair in combinations(pieces, 2)
+    ):
+        return sum((convex_volume(piece, rng) for piece in pieces), Estimate(0.0))
+    if all(map(is_exact, pieces)):
         cells = _widest_pieces(region, _MAX_DISJOINT_PIECES, disjoint=True)
         if cells is not None:
             return sum((convex_volume(cell, rng) for cell in cells), Estimate(0.0))
@@ -71,6 +78,11 @@ def _factor_volume(region: Region, rng: np.random.Generator) -> Estimate:
         error = math.sqrt((new * (1 - new) + 1 / _OVERLAP_DRAWS) / _OVERLAP_DRAWS)
         total += convex_volume(piece, rng) * Estimate(new, error)
     return total
+
+
+def _overlap(first: Rounded, second: Rounded) -> bool:
+    both = first.convex.polyhedron.intersect(second.convex.polyhedron)
+    return Convex.of(Polyhedron(both.A, both.b, strict=True)) is not None
 
 
 def sample(region: Region, n: int, random_state: Seed) -> Floats:
@@ -91,16 +103,19 @@ def _factor_sample(region: Region, n: int, rng: np.random.Generator) -> Floats:
         if 0 < lengths.sum() < math.inf:
             chosen = rng.choice(len(ends), n, p=lengths / lengths.sum())
             return rng.uniform(ends[chosen, :1], ends[chosen, 1:], (n, 1))
-    pieces = _widest_pieces(region, _MAX_PIECES)
+    disjoint = len(region.variables) <= _MAX_DISJOINT_COLUMNS
+    pieces = _widest_pieces(region, _MAX_PIECES, disjoint=disjoint)
     if pieces:
-        return _from_pieces(region, pieces, n, rng)
+        return _from_pieces(region, pieces, disjoint, n, rng)
     around = None if pieces == [] or is_empty(region) else envelope(region)
     if around is None:
         raise EmptyError("the region is empty, so it has no samples")
     return remembered(region, Brancher).in_region_order(Particles(region, around, rng).points(n))
 
 
-def _from_pieces(region: Region, pieces: list[Rounded], n: int, rng: np.random.Generator) -> Floats:
+def _from_pieces(
+    region: Region, pieces: list[Rounded], disjoint: bool, n: int, rng: np.random.Generator
+) -> Floats:
     """Draw from each piece by its volume, and keep a point only if no earlier piece holds it."""
     for piece in pieces:
         if not piece.convex.is_bounded:
@@ -113,8 +128,9 @@ def _from_pieces(region: Region, pieces: list[Rounded], n: int, rng: np.random.G
     while len(found) < n:
         counts = rng.multinomial(n - len(found), weights / weights.sum())
         drawn = [sampler.points(count) for sampler, count in zip(samplers, counts, strict=True)]
-        new = [points[_outside_all(pieces[:k], points)] for k, points in enumerate(drawn)]
-        found = np.concatenate([found, *new])
+        if not disjoint:
+            drawn = [points[_outside_all(pieces[:k], points)] for k, points in enumerate(drawn)]
+        found = np.concatenate([found, *drawn])
     return rng.permutation(found) if len(pieces) > 1 else found
 
 
@@ -123,7 +139,7 @@ def _outside_all(pieces: list[Rounded], points: Floats) -> Bools:
     size = np.abs(points).max(axis=0, initial=0)
     for piece in pieces:
         A, b = piece.convex.polyhedron.A, piece.convex.polyhedron.b
-        outside &= ~Polyhedron(A, b + noise(A, b, size)).contains(points)
+        outside[outside] = (points[outside] @ A.T > b + noise(A, b, size)).any(axis=1)
     return outside
 
 

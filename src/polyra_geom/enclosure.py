@@ -35,7 +35,12 @@ class Prices:
 
     def of(self, A: Floats) -> float:
         """The price of some facets."""
-        return self.facet * len(A) + self.coefficient * int(np.count_nonzero(A))
+        return float(self.of_each(A).sum())
+
+    def of_each(self, A: Floats) -> Floats:
+        """A bound on one variable is the easiest to read, and so costs less."""
+        terms = (A != 0).sum(axis=-1)
+        return np.asarray(self.facet * np.where(terms > 1, 1, 0.25) + self.coefficient * terms)
 
 
 @dataclass(frozen=True, eq=False)
@@ -212,9 +217,9 @@ class Encloser:
             return None
         normal = normal / math.sqrt(normal @ normal)
         bound, gauge = self._touching(normal, shape.cast.rays)
-        terms = np.count_nonzero(normal) - np.count_nonzero(shape.A[facet])
+        dearer = self.prices.of(normal) - self.prices.of(shape.A[facet])
         change = math.log(shape.cast.volume_with(gauge, others) / shape.volume)
-        if not change + priced * self.prices.coefficient * terms < credit - 1e-7:
+        if not change + priced * dearer < credit - 1e-7:
             return None
         A, b, gauges = shape.A.copy(), shape.b.copy(), shape.cast.gauges.copy()
         A[facet], b[facet], gauges[facet] = normal, bound, gauge
@@ -249,7 +254,7 @@ class Encloser:
 
     def _least_useful(self, shape: Enclosure, share_of_price: float) -> int | None:
         terms = np.count_nonzero(shape.A, axis=1)
-        price = self.prices.facet + self.prices.coefficient * terms
+        price = self.prices.of_each(shape.A)
         earned = np.log1p(shape.cast.growth_without_each()) / price
         for facet in np.lexsort((-terms, earned)):
             if earned[facet] >= share_of_price:

@@ -13,6 +13,7 @@ from polyra_geom.arrays import Floats, Ints, largest_magnitude, rounding_error
 from polyra_geom.errors import BudgetError, SolverError
 from polyra_geom.parallel import progress
 from polyra_geom.polyhedron import Polyhedron
+from polyra_geom.qhull import qhull
 from polyra_geom.span import Span, supporting
 from polyra_geom.tolerance import noise
 from polyra_geom.vertices import most_corners
@@ -108,9 +109,7 @@ class PointHull:
     def _facet_normals(self) -> Floats:
         if self.rank < 2:
             return np.vstack([np.eye(self.rank), -np.eye(self.rank)])
-        from scipy.spatial import ConvexHull
-
-        normals = ConvexHull(self._columns.T, qhull_options="Qt Qx Q12").equations[:, :-1]
+        normals = qhull(self._columns.T).equations[:, :-1]
         return np.asarray(normals[np.unique(normals.round(11), axis=0, return_index=True)[1]])
 
     def _off_the_flat(self, targets: Floats) -> Floats:

@@ -8,6 +8,7 @@ from polyra_geom.arrays import Floats
 from polyra_geom.double_description import corners_of
 from polyra_geom.errors import SolverError
 from polyra_geom.parallel import blocks
+from polyra_geom.qhull import qhull
 from polyra_geom.rounding import Rounded
 
 _ALWAYS_QHULL = 7
@@ -35,15 +36,13 @@ def rounded_vertices(rounded: Rounded) -> Floats:
         return np.asarray(1 / steepest[steepest != 0, None])
     if d > _ALWAYS_QHULL and most_corners(len(A), d) > _QHULL_CORNERS:
         return corners_of(A)
-    from scipy.spatial import ConvexHull, QhullError
-
     # Each corner is a facet of the polar. Facets through the origin are corners at infinity.
     size = np.linalg.svd(A, full_matrices=False)
     stretch = size.Vh.T / size.S
     try:
-        facets = ConvexHull(np.vstack([size.U, np.zeros(d)]), qhull_options="Qt Qx Q12").equations
-    except QhullError as error:
-        raise SolverError(f"Qhull failed: {str(error).splitlines()[0]}") from None
+        facets = qhull(np.vstack([size.U, np.zeros(d)])).equations
+    except SolverError:  # too degenerate for it
+        return corners_of(A)
     facets = np.unique(facets[facets[:, -1] < -1e-13], axis=0)
     corners = (facets[:, :-1] / -facets[:, -1:]) @ stretch.T
     touching = [

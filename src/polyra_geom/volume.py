@@ -6,6 +6,7 @@ import numpy as np
 
 from polyra_geom.arrays import Floats
 from polyra_geom.errors import SolverError
+from polyra_geom.qhull import qhull
 from polyra_geom.results import Estimate
 from polyra_geom.rounding import Rounded
 from polyra_geom.sampling import Sampler
@@ -42,7 +43,10 @@ def volume(rounded: Rounded, rng: np.random.Generator) -> Estimate:
     if len(corners) == d + 1:
         log_volume = np.linalg.slogdet(corners[1:] - corners[0])[1] - math.lgamma(d + 1)
     else:
-        log_volume = math.log(_hull_volume(corners))
+        try:
+            log_volume = math.log(qhull(corners).volume)
+        except SolverError:  # too degenerate for it
+            return _bridge(Sampler(rounded, rng), rng)
     return Estimate(float(np.exp(log_volume + rounded.log_unit_volume)))
 
 
@@ -51,15 +55,6 @@ def mean_of(replicas: Floats) -> Estimate:
     size = float(replicas.max()) or 1.0  # squares of tiny volumes would underflow
     error = (replicas / size).std(ddof=1) / math.sqrt(len(replicas))
     return Estimate(float(replicas.mean()), size * float(error))
-
-
-def _hull_volume(corners: Floats) -> float:
-    from scipy.spatial import ConvexHull, QhullError
-
-    try:
-        return float(ConvexHull(corners, qhull_options="Qt Qx Q12").volume)
-    except QhullError as error:
-        raise SolverError(f"Qhull failed: {str(error).splitlines()[0]}") from None
 
 
 def _bridge(sampler: Sampler, rng: np.random.Generator) -> Estimate:

@@ -1,11 +1,9 @@
 """Regions that people can read and optimisers can use."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from polyra_geom import BudgetError, EmptyError, SolverError, UnboundedError
-from polyra_logic.export.mip.constraint import add_region_constr
-from polyra_logic.export.parser import parse
-from polyra_logic.export.storage import load
-from polyra_logic.export.symbolic import from_sympy
-from polyra_logic.learn.hull.fit import fit_hull
 from polyra_logic.learn.swarm.fit import fit_swarm
 from polyra_logic.tree.build import box, implies, polytope
 from polyra_logic.tree.hull import Hull, convex_hull
@@ -13,6 +11,22 @@ from polyra_logic.tree.linear import Linear, equal, variables
 from polyra_logic.tree.nodes import FALSE, TRUE, And, Halfspace, Not, Or
 from polyra_logic.tree.region import Region
 from polyra_logic.tree.swarm import Swarm
+
+if TYPE_CHECKING:
+    from polyra_logic.export.mip.constraint import add_region_constr
+    from polyra_logic.export.parser import parse
+    from polyra_logic.export.storage import load
+    from polyra_logic.export.symbolic import from_sympy
+    from polyra_logic.learn.hull.fit import fit_hull
+
+# These are imported on first use, which keeps `import polyra_logic` quick.
+_LATE = {
+    "add_region_constr": "polyra_logic.export.mip.constraint",
+    "parse": "polyra_logic.export.parser",
+    "load": "polyra_logic.export.storage",
+    "from_sympy": "polyra_logic.export.symbolic",
+    "fit_hull": "polyra_logic.learn.hull.fit",
+}
 
 __all__ = [
     "FALSE",
@@ -42,3 +56,15 @@ __all__ = [
     "polytope",
     "variables",
 ]
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+if not TYPE_CHECKING:  # or a type checker would accept any name
+
+    def __getattr__(name: str) -> object:
+        if name not in _LATE:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(_LATE[name]), name)

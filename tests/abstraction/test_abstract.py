@@ -17,6 +17,7 @@ from polyra_logic import (
     polytope,
     variables,
 )
+from polyra_logic.abstraction.digits import round_up
 
 x, y = variables("x y")
 
@@ -86,6 +87,15 @@ def test_whole_numbers_constants_and_exact_sums_stay_readable(rng):
     assert "a + b - total = 0" in rule.to_text()
     assert "unit = 7" in rule.to_text()
     assert not rule.contains([[6, 1, 7, 7], [0, 3, 3, 7]]).any()
+
+
+def test_a_bound_next_to_zero_is_not_printed_as_rounding_dust():
+    assert round_up(2e-14, 0.03) == 0.01
+    assert [round_up(value, 0.001) for value in (0.2, -0.20003, 1e9 + 0.3999)] == [
+        0.2,
+        -0.2,
+        1e9 + 0.4,
+    ]
 
 
 def test_one_variable(rng):

@@ -19,6 +19,7 @@ from polyra_geom.enclosure import Enclosure
 from polyra_logic.abstraction.cloud import Cloud, Piece
 
 _ROWS_OF_ROOM = 6  # the outermost row rarely lies farther inside the true edge than this many rows
+_EXACT = Context(prec=40)
 _MAX_GROWTH = 0.03
 _COARSENESS = 10.0 ** np.arange(0, -16, -0.5)
 
@@ -74,12 +75,14 @@ def widened_for(piece: Polyhedron, rows: Floats, width: Floats) -> Polyhedron:
 
 
 def round_up(value: float, room: float) -> float:
-    """The number with the fewest digits from `value` to `value + room`."""
+    """The roundest number from `value` to `value + room`."""
     if value <= 0 <= value + room:
         return 0.0
-    exact = Decimal(repr(value))
-    for digits in range(1, 17):
-        rounded = float(Context(digits, ROUND_CEILING).plus(exact))
+    exact, coarsest = Decimal(repr(value)), Decimal(max(abs(value), room)).adjusted() + 1
+    for place in range(coarsest, coarsest - 18, -1):
+        rounded = float(
+            exact.scaleb(-place, _EXACT).to_integral(ROUND_CEILING).scaleb(place, _EXACT)
+        )
         if value <= rounded <= value + room:
             return rounded
     return value

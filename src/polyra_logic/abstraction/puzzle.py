@@ -154,7 +154,7 @@ class Puzzle:
         shut_out = (A @ cloud.points[:, nearby] > b[:, None]).sum(axis=1)
         encloser = cloud.encloser(rows)
         shape = encloser.measured(A, b)
-        tolerance = encloser.prices.of(A[:1]) * shape.volume
+        tolerance = encloser.prices.of(np.ones(cloud.dimension)) * shape.volume
         remaining = list(range(len(b)))
         for facet in np.lexsort((-np.count_nonzero(A, axis=1), -shut_out)):
             place = remaining.index(facet)
@@ -168,7 +168,9 @@ class Puzzle:
         spread = Piece(rows, encloser.measured(shape.A, shape.b))
         saved = encloser.prices.of(piece.shape.A) - encloser.prices.of(shape.A)
         growth = self._growth([piece], spread.shape, replaced)
-        return spread if growth < saved + 2 * encloser.prices.of(A[:1]) else piece
+        return (
+            spread if growth < saved + 2 * encloser.prices.of(np.ones(cloud.dimension)) else piece
+        )
 
     def _growth(self, old: Sequence[Piece], new: Enclosure, absent: Sequence[Piece] = ()) -> float:
         """The log of the factor by which the volume that only these pieces cover would change."""

@@ -255,7 +255,9 @@ def test_importing_loads_no_heavy_library():
     )
 
 
-def test_ctrl_c_cancels_the_waiting_work(monkeypatch):
+def test_ctrl_c_cancels_the_waiting_work(monkeypatch, request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     started, fit = [], members.Members._fit
 
     def interrupted(self, index, block):

@@ -111,7 +111,7 @@ class _View:
         dots = self._dots(columns)
         if len(shown) == 1:
             for start, stop in np.clip(intervals(flat), low, high):
-                ax.axvspan(start, stop, 0.25, 0.75, facecolor=(color, 0.35), edgecolor=color)
+                ax.axvspan(start, stop, 0.25, 0.75, facecolor=to_rgba(color, 0.35), edgecolor=color)
             ax.plot(dots[:, 0], np.zeros(len(dots)), "|", color="0.15", alpha=0.4)
             ax.set(yticks=[], ylim=(-1, 1))
         else:
@@ -200,6 +200,6 @@ def _polygons(ax: Any, pieces: list[Polyhedron], size: Floats, color: Any) -> No
             offset = (corners - corners.mean(axis=0)) / size
             ring = corners[np.argsort(np.arctan2(offset[:, 1], offset[:, 0]))]
             if len(ring) > 2:
-                ax.fill(*ring.T, facecolor=(color, 0.35), edgecolor=color)
+                ax.fill(*ring.T, facecolor=to_rgba(color, 0.35), edgecolor=color)
             else:
                 ax.plot(*ring.T, "o-", color=color, markersize=4)

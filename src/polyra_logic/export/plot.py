@@ -111,7 +111,7 @@ class _View:
         dots = self._dots(columns)
         if len(shown) == 1:
             for start, stop in np.clip(intervals(flat), low, high):
-                ax.axvspan(start, stop, 0.25, 0.75, facecolor=to_rgba(color, 0.35), edgecolor=color)
+                ax.axvspan(start, stop, 0.25, 0.75, facecolor=_pale(color), edgecolor=color)
             ax.plot(dots[:, 0], np.zeros(len(dots)), "|", color="0.15", alpha=0.4)
             ax.set(yticks=[], ylim=(-1, 1))
         else:
@@ -177,8 +177,6 @@ def _landmarks(region: Region) -> Floats:
 
 
 def _fill(ax: Any, flat: Region, low: Floats, high: Floats, color: Any) -> None:
-    from matplotlib.colors import to_rgba
-
     if not swarms_in(flat):
         with suppress(BudgetError):
             # The clipping edges lie out of view, so an unbounded side shows no outline.
@@ -188,9 +186,15 @@ def _fill(ax: Any, flat: Region, low: Floats, high: Floats, color: Any) -> None:
     pixels = _PIXELS if swarms_in(flat) else _PIXELS // 4
     steps = low + (np.arange(pixels)[:, None] + 0.5) / pixels * (high - low)
     inside = holds(flat, np.stack(np.meshgrid(*steps.T), axis=-1).reshape(-1, 2))
-    image = np.where(inside.reshape(pixels, pixels, 1), to_rgba(color, 0.35), to_rgba(color, 0))
+    image = np.where(inside.reshape(pixels, pixels, 1), _pale(color), _pale(color, 0))
     extent = low[0], high[0], low[1], high[1]
     ax.imshow(image, origin="lower", extent=extent, aspect=ax.get_aspect())
+
+
+def _pale(color: Any, opacity: float = 0.35) -> tuple[float, ...]:
+    from matplotlib.colors import to_rgba
+
+    return tuple(to_rgba(color, opacity))
 
 
 def _polygons(ax: Any, pieces: list[Polyhedron], size: Floats, color: Any) -> None:
@@ -200,6 +204,6 @@ def _polygons(ax: Any, pieces: list[Polyhedron], size: Floats, color: Any) -> No
             offset = (corners - corners.mean(axis=0)) / size
             ring = corners[np.argsort(np.arctan2(offset[:, 1], offset[:, 0]))]
             if len(ring) > 2:
-                ax.fill(*ring.T, facecolor=to_rgba(color, 0.35), edgecolor=color)
+                ax.fill(*ring.T, facecolor=_pale(color), edgecolor=color)
             else:
                 ax.plot(*ring.T, "o-", color=color, markersize=4)

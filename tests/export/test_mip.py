@@ -154,6 +154,12 @@ def test_no_big_m_is_guessed_or_too_large_to_trust():
     assert solve_milp(UNION.to_milp(bounds=(-1e9, 1e9)), [-1, -1]).fun == pytest.approx(-11)
 
 
+def test_a_lazy_cut_holds_where_most_rows_lie_on_its_facet():
+    hull = convex_hull([[0.5, 1], *([k / 1000, 0] for k in range(1001))])
+    model, xs, solve = models.highs([0.4, -5e-8], [0.6, 1])  # within the solver's tolerance
+    assert add_region_constr(model, hull, xs, lazy=True).solve(lambda: solve([0, 1]))
+
+
 def test_check_sees_a_solution_outside():
     model, xs, solve = models.highs([0, 0], [9, 9])
     handle = add_region_constr(model, convex_hull([[0, 0], [1, 0], [0, 1]]), xs, lazy=True)

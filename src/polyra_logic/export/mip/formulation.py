@@ -88,8 +88,10 @@ class Formulation:
         for leaf in self._deferred:
             own = point[None, positions(leaf.variables, self._names)]
             if isinstance(leaf, Hull):
-                if leaf.depths(own)[0] > SOLVED / 10:
-                    self._add_cut(leaf, leaf.cut(own[0]))
+                if (depth := leaf.depths(own)[0]) > SOLVED / 10:
+                    # A facet may pass close to the rows' mean, from which depth is measured.
+                    facet = leaf.cut(own[0])
+                    self._add_cut(leaf, facet, (facet.A @ own[0] - facet.b).item() / depth)
                 continue
             skipped = np.array([(leaf, member) in self._cuts for member in range(len(leaf))])
             for _ in range(_MEMBERS_PER_CUT):
@@ -125,11 +127,11 @@ class Formulation:
             for member in unconditional_members(leaf)[: len(leaf.variables)].tolist():
                 self._add_member(leaf, member)
 
-    def _add_cut(self, hull: Hull, rows: Polyhedron) -> None:
+    def _add_cut(self, hull: Hull, rows: Polyhedron, detail: float = 0.0) -> None:
         for a, b in zip(widen(rows.A, hull.variables, self._names), rows.b, strict=True):
             if (key := (a.round(10).tobytes(), b)) not in self._cuts:
                 self._cuts.add(key)
-                self._add_plane(a, b)
+                self.program.add_row(np.flatnonzero(a), a[a != 0], b, detail=detail)
 
     def _add_member(self, swarm: Swarm, member: int) -> None:
         self._cuts.add((swarm, member))

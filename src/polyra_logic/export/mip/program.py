@@ -19,6 +19,7 @@ from polyra_logic.tree.names import Names, chosen_names, listed
 
 _LEAST_COEFFICIENT = 1e-7  # solvers drop those from 1e-9 down
 _GREATEST_COEFFICIENT = 1e13
+_FINEST_DETAIL = 1e-5  # of a row's range
 _NEGLIGIBLE = 1e-11  # of a row's range
 _RESERVED = re.compile(
     r"(inf|nan|e[0-9e]|aux[0-9]).*|e|min|max|(minim|maxim)(um|ize|ise)|st|subject|such|to|that"
@@ -70,9 +71,18 @@ class Program:
             self._stand_ins[column] = share, low, span
 
     def add_row(
-        self, columns: ArrayLike, values: ArrayLike, bound: float, *, equal: bool = False
+        self,
+        columns: ArrayLike,
+        values: ArrayLike,
+        bound: float,
+        *,
+        equal: bool = False,
+        detail: float = 0.0,
     ) -> None:
-        """Add a row, scaled so that solvers' absolute tolerances are small beside its range."""
+        """Add a row, scaled so that solvers' absolute tolerances are small beside its range.
+
+        A positive `detail` is a smaller change in the row's value that they must resolve too.
+        """
         columns, values = np.array(columns, dtype=np.intp), np.array(values, dtype=float)
         for k in np.flatnonzero(np.isin(columns, list(self._stand_ins))):
             columns[k], low, span = self._stand_ins[columns[k]]
@@ -88,6 +98,8 @@ class Program:
         size = np.abs(values[used])
         scale = 1 / influence.max()
         scale = max(1.0 if 1e-3 < scale < 10 else scale, _LEAST_COEFFICIENT / size.min())
+        if detail > 0:
+            scale = max(scale, 1 / max(detail, _FINEST_DETAIL * influence.max()))
         scale = float(power_of_two(min(scale, _GREATEST_COEFFICIENT / size.max())))
         used[used] = size * scale > _LEAST_COEFFICIENT / 50
         self.rows.append(Row(columns[used], values[used] * scale, float(bound * scale), equal))

@@ -276,5 +276,5 @@ def test_ctrl_c_cancels_the_waiting_work(monkeypatch, request):
 def test_long_work_shows_a_bar_only_on_a_terminal(terminal, monkeypatch, capsys, rng):
     monkeypatch.setattr(parallel, "_QUIET_SECONDS", 0)
     monkeypatch.setattr(parallel, "on_terminal", lambda: terminal)
-    fit_swarm(rng.random((100, 2)))
+    fit_swarm(rng.random((100, 2)), n_jobs=1)
     assert ("Fitting members" in capsys.readouterr().err) == terminal

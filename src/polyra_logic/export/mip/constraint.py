@@ -69,7 +69,7 @@ class RegionConstraint:
         return list(self._adapter.constraints)
 
     def check(self, result: Any = None) -> Check:
-        """Test the model's solution against the region. MathOpt needs the `result` of solving."""
+        """Test the solution against the region. MathOpt and PuLP 4 need the solve's `result`."""
         point = self._point(result)
         if point is None:
             raise SolverError("the model has no solution: it is unsolved, infeasible or unbounded")

@@ -124,7 +124,13 @@ class Pulp(RowAdapter):
         return flat.constant, ((factor, v.lowBound, v.upBound) for v, factor in flat.items())
 
     def values(self, expressions: list[Any], result: Any) -> list[Any] | None:
-        return [*map(self.lib.value, expressions)] if self.model.sol_status > 0 else None
+        if hasattr(self.model, "sol_status"):  # PuLP 3, the last for Python 3.11
+            solved = self.model.sol_status > 0
+        elif result is None:
+            raise ValueError("a PuLP 4 model keeps no status; pass the result of solve()")
+        else:
+            solved = result.has_solution and result.status.name != "Unbounded"
+        return [*map(self.lib.value, expressions)] if solved else None
 
 
 class MathOpt(RowAdapter):

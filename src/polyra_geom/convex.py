@@ -12,7 +12,7 @@ from polyra_geom.boxes import as_box
 from polyra_geom.errors import SolverError
 from polyra_geom.feasibility import Conflict, Interior, find_interior
 from polyra_geom.polyhedron import Polyhedron
-from polyra_geom.scaling import balance, power_of_two
+from polyra_geom.scaling import balance, power_of_two, row_scales
 from polyra_geom.tolerance import noise
 from polyra_geom.witness import NEARBY, land
 
@@ -37,7 +37,7 @@ class Convex:
         A = polyhedron.A
         slack = np.where(self.flat, 0, np.maximum(polyhedron.b - A @ self.point, 0))
         self.scale = _chord_lengths(A, slack, self.flat)
-        self._row_scale = 1 / power_of_two(np.abs(A * self.scale).max(axis=1, initial=0))
+        self._row_scale = row_scales(A * self.scale)
         self.A, self.slack = self._row_scale[:, None] * A * self.scale, self._row_scale * slack
 
     @classmethod
@@ -189,7 +189,7 @@ def _chord_lengths(A: Floats, slack: Floats, flat: Bools) -> Floats:
     halves = [distance.min(axis=0, where=side, initial=np.inf) for side in (loose > 0, loose < 0)]
     chord = np.nan_to_num(halves, posinf=0).sum(axis=0)
     if not (chord > 0).all():
-        _, columns = balance(A)
+        _, columns = balance(A, slack)
         known = chord > 0
         chord[~known] = columns[~known] * (
             np.median((chord / columns)[known]) if known.any() else 1

@@ -6,6 +6,7 @@ gap proves that those rows hold with equality everywhere. A gap too small for th
 set aside until the other rows have room, and then magnified.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,11 +16,12 @@ from polyra_geom.arrays import Bools, Floats, Ints
 from polyra_geom.boxes import as_box
 from polyra_geom.errors import SolverError
 from polyra_geom.polyhedron import Polyhedron
-from polyra_geom.scaling import balance, power_of_two
+from polyra_geom.scaling import balance, power_of_two, row_scales
 from polyra_geom.tolerance import TOLERANCE, noise
 
 _SPARE_ROUNDS = 20
 _ROUNDS_PER_ROW = 4
+_RESCALINGS = 3
 _RANK = 1e-11
 _VISIBLE = 1e-6  # of the zoom; the solver's errors are a thousand times smaller
 
@@ -34,16 +36,33 @@ class Interior:
 
 @dataclass(frozen=True)
 class Conflict:
-    """Rows that no point meets together."""
+    """Rows that no point meets together.
+
+    If they do not add up to zero in some columns, `overlooked` has a factor to magnify each by.
+    """
 
     rows: Ints
+    overlooked: Floats | None = None
 
 
 def find_interior(polyhedron: Polyhedron) -> Interior | Conflict:
     """A point in the relative interior, or the reason why there is none."""
     if (box := as_box(polyhedron)) is not None:
         return Interior(box.point, box.flat)
-    rows, columns = balance(polyhedron.A)
+    columns = balance(polyhedron.A, polyhedron.b)[1]
+    found = _search(polyhedron, columns)
+    # Rows may seem to conflict only because the solver lost sight of a variable.
+    with suppress(SolverError):
+        for _ in range(_RESCALINGS):
+            if isinstance(found, Conflict) and found.overlooked is not None:
+                found = _search(polyhedron, columns := columns * found.overlooked)
+    if isinstance(found, Interior) or found.overlooked is None:
+        return found
+    return Conflict(np.arange(len(polyhedron)))
+
+
+def _search(polyhedron: Polyhedron, columns: Floats) -> Interior | Conflict:
+    rows = row_scales(polyhedron.A * columns)
     A, b = rows[:, None] * polyhedron.A * columns, rows * polyhedron.b
     point, thin = np.zeros(polyhedron.dimension), np.zeros(len(b), dtype=bool)
     flat = _mirrored(A, b, polyhedron.strict)
@@ -76,8 +95,13 @@ def find_interior(polyhedron: Polyhedron) -> Interior | Conflict:
             blocking = step.weights[:-1] > highs.ACCURACY * step.weights.max()
             weights, part = step.weights[:-1][blocking], (A[blocking], b[blocking])
             gap, no_gap = weights @ (part[1] - part[0] @ point), 2 * weights @ noise(*part, point)
+            left, size = np.abs(weights @ part[0]), weights @ np.abs(part[0])
+            if gap < -no_gap:  # perhaps only because the weights are rounded too
+                no_gap += 2 * np.minimum(left, _RANK * size) @ np.minimum(np.abs(point), zoom)
             if gap < -no_gap or (gap <= no_gap and polyhedron.strict[blocking].any()):
-                return Conflict(np.flatnonzero(blocking))
+                lost = left > _VISIBLE * size
+                factors = np.where(lost, 1 / power_of_two(size / weights.sum()), 1)
+                return Conflict(np.flatnonzero(blocking), factors if lost.any() else None)
             if gap <= no_gap:
                 flat |= blocking
                 plane = _Plane(A[flat], b[flat])

@@ -29,7 +29,7 @@ def land(
     from scipy.linalg import qr
 
     A, b = equalities.A, equalities.b
-    rows, columns = balance(A)
+    rows, columns = balance(A, b)
     scaled = rows[:, None] * A * columns
     pivots = qr(scaled, mode="r", pivoting=True)[1][: np.linalg.matrix_rank(scaled)]
     solve = np.linalg.pinv(scaled[:, pivots]) * columns[pivots, None] * rows

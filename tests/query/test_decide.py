@@ -48,7 +48,7 @@ def test_degenerate_systems_in_any_units_agree_with_z3(seed):
     assert verdict or polyhedron.contains(verdict.witness)
 
 
-@pytest.mark.parametrize("seed", range(120))
+@pytest.mark.parametrize("seed", [*range(120), 292, 399, 488, 1266])
 def test_sparse_cones_with_many_hidden_equalities_agree_with_z3(seed):
     rng = np.random.default_rng(seed)
     d = rng.integers(5, 14)

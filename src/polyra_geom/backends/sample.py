@@ -29,7 +29,7 @@ class SampleBackend:
         if not len(polyhedron):
             return Verdict(False, np.zeros(polyhedron.dimension))
         rng = np.random.default_rng(self._seed)
-        rows, columns = balance(polyhedron.A)
+        rows, columns = balance(polyhedron.A, polyhedron.b)
         A, b = rows[:, None] * polyhedron.A * columns, rows * polyhedron.b
         length = np.linalg.norm(A, axis=1)
         length[length == 0] = 1

@@ -54,7 +54,7 @@ class Brancher(Circuit):
 
     def __init__(self, region: Region) -> None:
         super().__init__(region)
-        self._row_scale = balance(self.halfspaces.A)[0]
+        self._row_scale = balance(self.halfspaces.A, self.halfspaces.b)[0]
         self._restore = np.argsort(self.order)
 
     def start(self, literals: Iterable[int] | None = None) -> Branch:

@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
+Singles: TypeAlias = NDArray[Any]
+"""Arrays of float32, for searches: enough to steer by, and twice as fast."""
 Bools: TypeAlias = NDArray[np.bool_]
 Ints: TypeAlias = NDArray[np.signedinteger[Any]]
 Seed: TypeAlias = "int | np.random.Generator | np.random.RandomState | None"
@@ -54,6 +56,11 @@ def satisfied(A: Floats, b: Floats, strict: Bools, points: Floats) -> Bools:
                 close = np.flatnonzero(unsure[row])
                 holds[row, close] = ordered_dot(A[row], points[close]) <= limit[row]
     return holds
+
+
+def unit_rows(A: Floats) -> Floats:
+    """Each row at length 1; a row of zeros stays."""
+    return np.asarray(A / (np.sqrt(np.vecdot(A, A)) + 1e-300)[:, None] + 0.0)
 
 
 def largest_magnitude(points: Floats) -> Floats:

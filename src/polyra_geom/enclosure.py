@@ -13,7 +13,7 @@ from itertools import combinations
 
 import numpy as np
 
-from polyra_geom.arrays import Bools, Floats, Ints
+from polyra_geom.arrays import Bools, Floats, Ints, unit_rows
 from polyra_geom.kernels.simplex import maximise
 from polyra_geom.rays import Cast, Rays
 
@@ -40,7 +40,7 @@ class Prices:
     def of_each(self, A: Floats) -> Floats:
         """A bound on one variable is the easiest to read, and so costs less."""
         terms = (A != 0).sum(axis=-1)
-        return np.asarray(self.facet * np.where(terms > 1, 1, 0.25) + self.coefficient * terms)
+        return np.asarray(self.facet * (0.25 + 0.75 * (terms > 1)) + self.coefficient * terms)
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,19 +124,19 @@ class Encloser:
     def surround(self, targets: Floats) -> Bools:
         """Which targets, one to a column, lie in the points' convex hull."""
         scaled = (targets.T - self._origin) / self._size
-        return np.array([target @ maximise(self._scaled, target)[0] <= 1 for target in scaled])
+        return np.asarray(np.vecdot(scaled, maximise(self._scaled, scaled)[0]) <= 1)
 
     def cost(self, shape: Enclosure) -> float:
         """What the search lowers."""
         return math.log(shape.volume) + self.prices.of(shape.A)
 
-    def settle(self, shape: Enclosure) -> Enclosure:
-        """Move facet after facet onto the hull, for as long as that pays."""
+    def settle(self, shape: Enclosure, goal: float = -math.inf) -> Enclosure:
+        """Move the facets onto the hull for as long as that pays, or until the cost is `goal`."""
+        cost, least_gain = self.cost(shape), 0.05 * self.prices.of(shape.A[:1])
         for _ in range(_SWEEPS):
-            before = self.cost(shape)
-            for facet in range(len(shape.b)):
-                shape = self._settle_facet(shape, facet)
-            if before - self.cost(shape) < 0.05 * self.prices.of(shape.A[:1]):
+            shape = self._sweep(shape)
+            gain, cost = cost - (now := self.cost(shape)), now
+            if gain < least_gain or cost < goal:
                 break
         return shape
 
@@ -144,7 +144,7 @@ class Encloser:
         """The smallest bounded polytope found with one facet less, whatever that costs."""
         if len(shape.b) <= self.dimension + 1:
             return None
-        order = np.argsort(shape.cast.growth_without_each())
+        order = np.argsort(shape.cast.growth_without_each)
         starts = [np.delete(shape.A, facet, axis=0) for facet in order[:3]]
         # A box survives the loss of no facet, but two of its facets can become one.
         polar = self._polar(shape) / self._size
@@ -164,10 +164,21 @@ class Encloser:
         return min(found, key=lambda option: option.volume)
 
     def turned(
-        self, shape: Enclosure, facet: int, normal: Floats, growth: float
-    ) -> Enclosure | None:
-        """The polytope with a new normal for one facet, if that costs no more than `growth`."""
-        return self._replace(shape, facet, normal, shape.cast.without(facet), growth, priced=False)
+        self, shape: Enclosure, places: Ints, normals: Floats, credits: Floats
+    ) -> tuple[Enclosure, Ints]:
+        """The polytope with new normals in some places, and which normals were taken.
+
+        Each place, in order, takes the first of its normals that adds less volume than its credit.
+        """
+        normals = unit_rows(normals)
+        cast, rises, reaches = shape.cast.turned(self._points, self._cell, normals, places, credits)
+        taken = (rises < credits).nonzero()[0]
+        if not len(taken):
+            return shape, taken
+        A, b = shape.A.copy(), shape.b.copy()
+        A[places[taken]] = normals[taken]
+        b[places[taken]] = reaches[taken] + normals[taken] @ self._origin
+        return Enclosure(A, b, cast), taken
 
     def _on_rays(self, normals: Floats, rays: Rays) -> Enclosure:
         A, b = self._touching_all(normals)
@@ -175,147 +186,123 @@ class Encloser:
 
     def _touching_all(self, normals: Floats) -> tuple[Floats, Floats]:
         """The distinct normals at unit length, and the bounds at which they touch the points."""
-        A = normals[normals.any(axis=1)]
-        A = A / np.linalg.norm(A, axis=1, keepdims=True) + 0.0
-        A = A[np.sort(np.unique(A, axis=0, return_index=True)[1])]
+        distinct = {row.tobytes(): row for row in unit_rows(normals[normals.any(axis=1)])}
+        A = np.array(list(distinct.values()))
         return A, (A @ self._points).max(axis=1) + A @ self._origin
 
-    def _settle_facet(self, shape: Enclosure, facet: int) -> Enclosure:
-        old, target = shape.A[facet], shape.cast.facet_middle(facet)
-        others, used = shape.cast.without(facet), np.flatnonzero(old)
-        free = self._hull_normal(target, np.arange(self.dimension))
-        changed = self._replace(shape, facet, free, others)
-        if changed is None and 1 < len(used) < self.dimension:
-            changed = self._replace(shape, facet, self._hull_normal(target, used), others)
-        elif changed is None and len(used) == self.dimension and old @ free < 1 - 1e-9:
-            changed = self._replace(shape, facet, old + free, others)  # the full step overshot
-        return changed or shape
+    def _sweep(self, shape: Enclosure) -> Enclosure:
+        """Each facet tries the hull's normal; then a sparse one, or else half of the step."""
+        old, middles = shape.A, shape.cast.middles
+        options = np.empty((len(old), 2, self.dimension))
+        options[:, 0] = self._hull_normals(middles, guesses=old)
+        terms = (old != 0).sum(axis=1)
+        options[:, 1] = unit_rows(old + options[:, 0]) * (terms == self.dimension)[:, None]
+        if len(sparse := ((terms > 1) & (terms < self.dimension)).nonzero()[0]):
+            options[sparse, 1] = self._hull_normals(middles[sparse], old[sparse] != 0, old[sparse])
+        new = (np.vecdot(options, old[:, None]) < 1 - 1e-12) & options.any(axis=2)
+        return self._improved(shape, new.nonzero()[0], options[new])
 
-    def _hull_normal(self, target: Floats, columns: Ints) -> Floats:
-        """The hull's normal where the ray to `target` leaves it, looking only at some columns."""
-        size, normal = self._size[columns], np.zeros(self.dimension)
-        gain = target[columns] / size
-        if gain.any():
-            points = self._scaled if len(columns) == self.dimension else self._scaled[columns]
-            found = maximise(points, gain)[0]
-            normal[columns] = np.where(np.abs(found) > 1e-9 * np.abs(found).max(), found, 0) / size
-            normal /= math.sqrt(normal @ normal) or 1
-        return normal
+    def _improved(
+        self, shape: Enclosure, places: Ints, normals: Floats, credit: float = 0.0
+    ) -> Enclosure:
+        """The polytope with those of the normals that raise the cost by less than `credit`."""
+        if not len(places):
+            return shape
+        cheaper = self.prices.of_each(shape.A[places]) - self.prices.of_each(normals)
+        return self.turned(shape, places, normals, cheaper + (credit - 1e-6))[0]
 
-    def _replace(
-        self,
-        shape: Enclosure,
-        facet: int,
-        normal: Floats,
-        others: Floats,
-        credit: float = 0.0,
-        *,
-        priced: bool = True,
-    ) -> Enclosure | None:
-        """The polytope with one facet turned, if that raises the cost by less than `credit`."""
-        if not normal.any():
-            return None
-        normal = normal / math.sqrt(normal @ normal)
-        bound, gauge = self._touching(normal, shape.cast.rays)
-        dearer = self.prices.of(normal) - self.prices.of(shape.A[facet])
-        change = math.log(shape.cast.volume_with(gauge, others) / shape.volume)
-        if not change + priced * dearer < credit - 1e-7:
-            return None
-        A, b, gauges = shape.A.copy(), shape.b.copy(), shape.cast.gauges.copy()
-        A[facet], b[facet], gauges[facet] = normal, bound, gauge
-        return Enclosure(A, b, Cast(shape.cast.rays, gauges))
-
-    def _touching(self, normal: Floats, rays: Rays) -> tuple[float, Floats]:
-        """The bound at which a normal touches the points, and the gauges of that halfspace."""
-        reach = float((normal @ self._points).max())
-        gauge = normal / (reach + np.abs(normal) @ self._cell) @ rays.directions
-        return reach + float(normal @ self._origin), gauge
+    def _hull_normals(
+        self, targets: Floats, used: Bools | None = None, guesses: Floats | None = None
+    ) -> Floats:
+        """The hull's normal where the ray to each target leaves it, along the `used` axes."""
+        gains = targets / self._size if used is None else targets / self._size * used
+        near = None if guesses is None else guesses * self._size
+        found = unit_rows(maximise(self._scaled, gains, free=used, guesses=near)[0])
+        return unit_rows(found * ((np.abs(found) > 1e-9) & gains.any(axis=1)[:, None]) / self._size)
 
     def _drop_idle(self, shape: Enclosure, share_of_price: float = 0.1) -> Enclosure:
         """Drop, one by one, the facets that earn less than a share of their price."""
-        kept, polar = np.ones(len(shape.b), dtype=bool), self._polar(shape)
-        unseen = np.flatnonzero(np.bincount(shape.cast.facet, minlength=len(kept)) == 0)
-        for unused in unseen[::-1]:  # no ray ends on these, so they can all go before a new cast
-            kept[unused] = False
-            kept[unused] = self._extension(polar[kept], polar[unused]) >= _MAX_SPIKE
-        shape = only_facets(shape, kept)
+        unseen = (np.bincount(shape.cast.facet, minlength=len(shape.b)) == 0).nonzero()[0]
+        if len(unseen):  # no ray ends on these, so they can all go before a new cast
+            kept, polar = np.ones(len(shape.b), dtype=bool), self._polar(shape)
+            reach = self._extensions(polar, unseen)
+            polar[unseen[reach < -1e-9]] = kept[unseen[reach < -1e-9]] = 0
+            for facet in unseen[(reach >= -1e-9) & (reach < _MAX_SPIKE)][::-1, None]:
+                if self._extensions(polar, facet) < _MAX_SPIKE:
+                    polar[facet] = kept[facet] = 0
+            shape = only_facets(shape, kept)
         while (facet := self._least_useful(shape, share_of_price)) is not None:
             shape = without_facet(shape, facet)
         return shape
 
     def _drop_all(self, shape: Enclosure) -> Enclosure:
         """Drop facets for as long as that pays once the others have settled."""
+        start = shape
         while (facet := self._least_useful(shape, _SETTLING_WINS_BACK)) is not None:
-            smaller = self.settle(without_facet(shape, facet))
-            if self.cost(smaller) >= self.cost(shape):
+            smaller = self.settle(without_facet(shape, facet), cost := self.cost(shape))
+            if self.cost(smaller) >= cost:
                 break
             shape = self._drop_idle(smaller, 0.3)
-        return shape
+        return shape if shape is start else self.settle(shape)
 
     def _least_useful(self, shape: Enclosure, share_of_price: float) -> int | None:
-        terms = np.count_nonzero(shape.A, axis=1)
         price = self.prices.of_each(shape.A)
-        earned = np.log1p(shape.cast.growth_without_each()) / price
-        for facet in np.lexsort((-terms, earned)):
-            if earned[facet] >= share_of_price:
-                break
-            if self.extension_without(shape, facet) < _MAX_SPIKE:
-                return int(facet)
+        earned = np.log1p(shape.cast.growth_without_each) / price
+        order = np.lexsort((-price, earned))
+        order = order[earned[order] < share_of_price]
+        for some in (order[:1], order[1:]):  # the first can nearly always go
+            if len(some) and (safe := self.extensions_without(shape, some) < _MAX_SPIKE).any():
+                return int(some[safe.argmax()])
         return None
 
-    def extension_without(self, shape: Enclosure, facet: int) -> float:
-        """How far the polytope would reach past a dropped facet, in widths. Rays miss spikes."""
-        polar = self._polar(shape)
-        return self._extension(np.delete(polar, facet, axis=0), polar[facet])
+    def extensions_without(self, shape: Enclosure, facets: Ints) -> Floats:
+        """How far the polytope would reach past each facet, in widths. Rays miss spikes."""
+        return self._extensions(self._polar(shape), facets)
 
-    def _extension(self, others: Floats, facet: Floats) -> float:
-        reach = facet @ maximise(others.T, facet)[0]
-        return float((reach - 1) / (1 - (facet @ self._scaled).min()))
+    def _extensions(self, polar: Floats, facets: Ints) -> Floats:
+        normals = polar[facets]
+        reach = np.vecdot(normals, maximise(polar.T, normals, skips=facets)[0])
+        return np.asarray((reach - 1) / (1 - (normals @ self._scaled).min(axis=1)))
 
     def with_more_facets(self, shape: Enclosure) -> Enclosure | None:
         """The polytope with its emptiest corner cut off, if that pays once it has settled."""
-        ends = shape.cast.ends()
-        whitened = np.linalg.solve(np.linalg.cholesky(_steadied(self._moments)), ends)
-        distance = np.linalg.norm(whitened, axis=0)
-        best, best_ratio = None, 1 / _SETTLING_WINS_BACK
-        for _ in range(_CORNERS_TRIED * min(self.dimension, 3)):
-            corner = int(distance.argmax())
-            if not distance[corner]:
-                break
-            length = np.linalg.norm(whitened, axis=0)
-            distance[whitened[:, corner] @ whitened > 0.9 * length[corner] * length] = 0
-            for normal in self._normals_towards(ends[:, corner]):
-                gauge = self._touching(normal, shape.cast.rays)[1]
-                saved = math.log(shape.volume / shape.cast.volume_with(gauge))
-                if (ratio := saved / self.prices.of(normal[None])) > best_ratio:
-                    best, best_ratio = normal, ratio
-        if best is None:
+        corners = self._corners(shape)
+        normals = self._hull_normals(corners)
+        rank = np.argsort(np.argsort(-np.abs(normals * self._size)))
+        sparse = (self._hull_normals(corners, rank < k) for k in (2, 3) if k < self.dimension)
+        normals = np.concatenate([normals, *sparse])
+        normals = normals[normals.any(axis=1)]
+        extra, never = np.full(len(normals), -1), np.full(len(normals), -np.inf)
+        rises = shape.cast.turned(self._points, self._cell, normals, extra, never)[1]
+        earned = -rises / self.prices.of_each(normals)
+        if earned.max(initial=0) <= 1 / _SETTLING_WINS_BACK:
             return None
-        larger = self.settle(self._on_rays(np.vstack([shape.A, best]), shape.cast.rays))
+        normals = np.vstack([shape.A, normals[earned.argmax()]])
+        larger = self.settle(self._on_rays(normals, shape.cast.rays))
         return larger if self.cost(larger) < self.cost(shape) else None
 
-    def _normals_towards(self, target: Floats) -> list[Floats]:
-        free = self._hull_normal(target, np.arange(self.dimension))
-        leading = np.argsort(-np.abs(free * self._size))
-        sparse = [self._hull_normal(target, leading[:k]) for k in (2, 3) if k < self.dimension]
-        return [normal for normal in (free, *sparse) if normal.any()]
+    def _corners(self, shape: Enclosure) -> Floats:
+        """The ends of rays that lie farthest out, for the points' spread, in unlike directions."""
+        ends = shape.cast.ends()
+        found: list[np.intp] = []
+        whitened = np.linalg.inv(np.linalg.cholesky(_steadied(self._moments))) @ ends
+        distance = np.sqrt(np.einsum("ji,ji->i", whitened, whitened))
+        whitened /= distance
+        while len(found) < _CORNERS_TRIED * min(self.dimension, 3) and distance.any():
+            found.append(corner := distance.argmax())
+            distance *= whitened[:, corner] @ whitened <= 0.9
+        return np.asarray(ends[:, found].T)
 
     def _sparsify(self, shape: Enclosure) -> Enclosure:
         """Set to zero the coefficients that hardly matter."""
-        for facet in range(len(shape.b)):
-            others, target = shape.cast.without(facet), shape.cast.facet_middle(facet)
-            weight = np.abs(shape.A[facet] * self._size)
-            leading = np.argsort(-weight)[: np.count_nonzero(weight)]
-            for count in range(1, len(leading)):
-                normal = np.zeros(self.dimension)
-                normal[leading[:count]] = shape.A[facet, leading[:count]]
-                if count > 1:
-                    normal = self._hull_normal(target, leading[:count])
-                changed = self._replace(shape, facet, normal, others, self.prices.negligible)
-                if changed is not None:
-                    shape = changed
-                    break
-        return shape
+        rank = np.argsort(np.argsort(-np.abs(shape.A * self._size)))
+        terms = (shape.A != 0).sum(axis=1)
+        places, last = (np.arange(1, self.dimension) < terms[:, None]).nonzero()
+        used, old = rank[places] <= last[:, None], shape.A[places]
+        normals = self._hull_normals(shape.cast.middles[places], used, old * used)
+        normals[last == 0] = (old * used)[last == 0]
+        found = normals.any(axis=1)
+        return self._improved(shape, places[found], normals[found], self.prices.negligible)
 
     def _close_spikes(self, shape: Enclosure) -> Enclosure:
         missing = self._spikes(shape, 2 + self.dimension)
@@ -324,8 +311,8 @@ class Encloser:
     def _spikes(self, shape: Enclosure, longest: float) -> Floats:
         """The axis directions in which the polytope reaches too far beyond the points."""
         axes = np.concatenate([np.eye(self.dimension), -np.eye(self.dimension)])
-        polar = np.ascontiguousarray(self._polar(shape).T)
-        return axes[[axis @ maximise(polar, axis)[0] > min(longest, 1e5) for axis in axes]]
+        reach = np.vecdot(axes, maximise(self._polar(shape).T, axes)[0])
+        return np.asarray(axes[reach > min(longest, 1e5)])
 
     def _polar(self, shape: Enclosure) -> Floats:
         """The facets as `polar @ x <= 1`, in the coordinates of `_scaled`."""
@@ -335,12 +322,13 @@ class Encloser:
 
 def without_facet(shape: Enclosure, facet: int) -> Enclosure:
     """The polytope less one facet, on the same rays."""
-    return only_facets(shape, np.arange(len(shape.b)) != facet)
+    kept = np.arange(len(shape.b)) != facet
+    return Enclosure(shape.A[kept], shape.b[kept], shape.cast.without(facet))
 
 
 def only_facets(shape: Enclosure, kept: Bools) -> Enclosure:
     """The polytope of some of the facets, on the same rays."""
-    return Enclosure(shape.A[kept], shape.b[kept], Cast(shape.cast.rays, shape.cast.gauges[kept]))
+    return Enclosure(shape.A[kept], shape.b[kept], shape.cast.only(kept))
 
 
 def _steadied(moments: Floats) -> Floats:

@@ -127,7 +127,7 @@ class PointHull:
         length = np.abs(place).max()
         if not length:
             return place, np.empty(0, dtype=np.intp)
-        normal, corners = maximise(self._columns, place / length)
+        (normal,), (corners,) = maximise(self._columns, place[None] / length)
         if corners.min() >= 0:  # the proposal stands if it is feasible, and its weights are too
             inverse = np.linalg.pinv(self._columns[:, corners])
             normal, weights = inverse.sum(axis=0), inverse @ place / length

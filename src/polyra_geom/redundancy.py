@@ -57,8 +57,7 @@ def _screen(A: Floats) -> tuple[Bools, Bools]:
     columns = np.ascontiguousarray(A.T)
     for block in blocks(count, max(1, _CELLS_PER_BLOCK // max(count, d * d))):
         rows = np.arange(count)[block]
-        solved = [maximise(columns, A[row], row) for row in rows]
-        points, bases = (np.array(part) for part in zip(*solved, strict=True))
+        points, bases = maximise(columns, A[rows], skips=rows)
         values = points @ columns
         own = values[np.arange(len(rows)), rows]
         values[np.arange(len(rows)), rows] = 0

@@ -242,7 +242,7 @@ def test_kernels_run_with_nowhere_to_cache():
     script = (
         "import numba.core.caching as caching; caching.CacheImpl._locator_classes.clear();"
         "import numpy; from polyra_geom.kernels.rays import cone_volumes as kernel;"
-        "print(kernel(numpy.full(1, 0.5), numpy.zeros(1), 2), kernel.stats.cache_path)"
+        "print(kernel(numpy.full(1, 0.5, numpy.float32), 2), kernel.stats.cache_path)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[4.] None\n"
 

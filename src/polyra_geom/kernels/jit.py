@@ -31,16 +31,17 @@ def helper(function: Function) -> Function:
 
 def _larger(context: Any, first: Any, second: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        double = values[0].type
+        kind = values[0].type
         maxnum = builder.module.declare_intrinsic(
-            "llvm.maxnum", [double], ir.FunctionType(double, [double, double])
+            "llvm.maxnum", [kind], ir.FunctionType(kind, [kind, kind])
         )
         return builder.call(maxnum, values, fastmath=("nnan", "nsz"))
 
-    return numba.float64(numba.float64, numba.float64), emit
+    number = numba.float32 if first == second == numba.float32 else numba.float64
+    return number(number, number), emit
 
 
-larger: Callable[[float, float], float] = intrinsic(_larger)
+larger: Callable[[Any, Any], Any] = intrinsic(_larger)
 """`max` of two floats that are not NaN. Loops over it vectorise, as those over `max` do not."""
 
 

@@ -3,19 +3,22 @@
 numba's cache does not see changes to this file: after one, delete the `__pycache__` beside it.
 """
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from polyra_geom.arrays import Floats, Ints
 from polyra_geom.kernels.jit import helper, larger
+
+Reals: TypeAlias = NDArray[np.floating[Any]]
 
 unsigned: Any = np.uint64
 """An unsigned index spares the check for a negative one, which would stop vectorisation."""
 
 
 @helper
-def project(points: Floats, start: int, count: int, direction: Floats, out: Floats) -> None:
+def project(points: Reals, start: int, count: int, direction: Reals, out: Reals) -> None:
     """`direction @ points[:, start : start + count]`, added left to right."""
     d, first = len(direction), unsigned(start)
     for i in range(count):

@@ -6,72 +6,138 @@ check them or use them only to steer a search.
 
 import numpy as np
 
-from polyra_geom.arrays import Floats, Ints
-from polyra_geom.kernels.jit import kernel, larger
-from polyra_geom.kernels.primitives import project
+from polyra_geom.arrays import Bools, Floats, Ints
+from polyra_geom.kernels.jit import helper, kernel, larger
+from polyra_geom.kernels.primitives import project, unsigned
 
 FAR = 1e7
 """Each variable is kept within this distance, so that every program has an optimum."""
 _SLACK = 1e-9
+_POOL_PER_VARIABLE = 8
+_LEAST_POOL = 128
 
 
-def maximise(rows: Floats, gain: Floats, skip: int = -1) -> tuple[Floats, Ints]:
-    """The point that maximises `gain @ point` with `point @ rows <= 1`, but for column `skip`.
+def maximise(
+    rows: Floats,
+    gains: Floats,
+    *,
+    skips: Ints | None = None,
+    free: Bools | None = None,
+    guesses: Floats | None = None,
+) -> tuple[Floats, Ints]:
+    """For each row of `gains`, the point that maximises `gain @ point` with `point @ rows <= 1`.
 
     Also the columns that bind there, where -1 stands for a variable's distance limit.
+
+    Args:
+        rows: The constraints, one to a column.
+        gains: The objectives.
+        skips: For each objective, a column that does not count.
+        free: For each objective, the variables that may differ from 0.
+        guesses: Rough directions of the points, which save time.
     """
-    point, basis = np.empty(len(gain)), np.empty(len(gain), dtype=np.int64)
-    _dual_simplex(np.ascontiguousarray(rows), int(skip), np.array(gain), point, basis)
-    return point, basis
+    points = np.array(gains if guesses is None else guesses, order="C")
+    bases = np.empty(points.shape, dtype=np.int64)
+    skips = np.full(len(points), -1) if skips is None else np.array(skips, dtype=np.int64)
+    limits = np.full(points.shape, FAR) if free is None else np.multiply(FAR, free, order="C")
+    gains = np.array(gains, order="C")
+    _dual_simplex(np.ascontiguousarray(rows), skips, gains, limits, points, bases)
+    return points, bases
+
+
+@helper
+def _fill_pool(
+    rows: Floats, skip: int, point: Floats, basis: Ints, pool: Floats, source: Ints, work: Floats
+) -> None:
+    """Deal the columns out in turn, and pool each hand's tightest at `point`, after the basis."""
+    (d, n), values, tightest = rows.shape, work[0], work[1]
+    hands, chosen = len(source) - d, source[d:]
+    for i in range(hands):
+        tightest[i], chosen[i] = -np.inf, -1
+    for start in range(0, n, hands):
+        count = min(hands, n - start)
+        project(rows, start, count, point, values)
+        for k in range(d + 1):
+            place = (basis[k] if k < d else skip) - start
+            if 0 <= place < count:
+                values[place] = -np.inf
+        for i in range(count):
+            chosen[i] += (start + i - chosen[i]) * (values[i] > tightest[i])
+            tightest[i] = larger(tightest[i], values[i])
+    for k in range(d):
+        source[k] = basis[k]
+    for j in range(d):
+        for i in range(len(source)):
+            pool[j, i] = rows[j, unsigned(source[i])] if source[i] >= 0 else 0.0
+
+
+@helper
+def _pivot(inverse: Floats, column: Floats, weight: Floats, limit: Floats, work: Floats) -> int:
+    """Bring a column into the basis, and return its place there; -1 if there is none."""
+    d, step, pivot = len(inverse), work[0], work[1]
+    leaving, ratio, largest = -1, np.inf, 0.0
+    for k in range(d):
+        step[k] = 0.0
+    for j in range(d):
+        for k in range(d):
+            step[k] += column[j] * inverse[k, j]
+    for k in range(d):
+        step[k] *= limit[k] > 0
+        largest = max(largest, abs(step[k]))
+    for k in range(d):
+        # The offset breaks ties in favour of the largest pivot.
+        if step[k] > _SLACK * largest and (weight[k] + 1e-13) / step[k] < ratio:
+            leaving, ratio = k, (weight[k] + 1e-13) / step[k]
+    if leaving >= 0:
+        ratio = weight[leaving] / step[leaving]
+        for j in range(d):
+            pivot[j] = inverse[leaving, j] / step[leaving]
+        for k in range(d):
+            weight[k], factor = max(weight[k] - ratio * step[k], 0.0), step[k]
+            for j in range(d):
+                inverse[k, j] -= factor * pivot[j]
+        for j in range(d):
+            inverse[leaving, j] = pivot[j]
+        weight[leaving], limit[leaving] = ratio, 1.0
+    return leaving
 
 
 @kernel
-def _dual_simplex(rows: Floats, skip: int, gain: Floats, point: Floats, basis: Ints) -> None:
+def _dual_simplex(
+    rows: Floats, skips: Ints, gains: Floats, limits: Floats, points: Floats, bases: Ints
+) -> None:
+    """Pivots look only at a small pool of columns, which is refilled when they all hold."""
     d, n = rows.shape
-    inverse, values = np.empty((d, d)), np.empty(n)
-    work = np.empty((3, d))
-    weight, limit, step = work[0], work[1], work[2]
-    for j in range(d):
+    size = d + min(n, _POOL_PER_VARIABLE * d + _LEAST_POOL)
+    inverse, pool, work = np.empty((d, d)), np.empty((d, size)), np.empty((3, size))
+    source, slot, values, weight = np.empty(size, np.int64), np.empty(d, np.int64), work[0], work[2]
+    for task in range(len(gains)):
+        gain, limit, point, basis = gains[task], limits[task], points[task], bases[task]
         for k in range(d):
-            inverse[j, k] = 0.0
-        inverse[j, j] = 1.0 if gain[j] >= 0 else -1.0
-        weight[j], limit[j], basis[j] = abs(gain[j]), FAR, -1
-    for _ in range(50 + 20 * d):
-        for j in range(d):
-            point[j] = 0.0
-            for k in range(d):
-                point[j] += inverse[j, k] * limit[k]
-        project(rows, 0, n, point, values)
-        if skip >= 0:
-            values[skip] = 0.0
-        for k in range(d):
-            if basis[k] >= 0:
-                values[basis[k]] = 0.0
-        worst, entering = 0.0, 0
-        for i in range(n):
-            worst = larger(worst, values[i])
-        if worst <= 1 + _SLACK:
-            return
-        for i in range(n):
-            entering = max(entering, i if values[i] == worst else 0)
-        leaving, ratio, largest = -1, np.inf, 0.0
-        for k in range(d):
-            step[k] = 0.0
             for j in range(d):
-                step[k] += rows[j, entering] * inverse[j, k]
-            largest = max(largest, abs(step[k]))
-        for k in range(d):
-            # The offset breaks ties in favour of the largest pivot.
-            if step[k] > _SLACK * largest and (weight[k] + 1e-13) / step[k] < ratio:
-                leaving, ratio = k, (weight[k] + 1e-13) / step[k]
-        if leaving < 0:
-            return
-        ratio = weight[leaving] / step[leaving]
-        for k in range(d):
-            weight[k] = max(weight[k] - ratio * step[k], 0.0)
-        weight[leaving], limit[leaving], basis[leaving] = ratio, 1.0, entering
-        for j in range(d):
-            pivot = inverse[j, leaving] / step[leaving]
+                inverse[k, j] = 0.0
+            inverse[k, k] = 1.0 if gain[k] >= 0 else -1.0
+            weight[k], basis[k] = abs(gain[k]), -1
+        worst, checked = 0.0, False
+        for turn in range(100 + 50 * d):
+            if worst <= 1 + _SLACK:
+                if checked or (turn and size == d + n):
+                    break
+                _fill_pool(rows, skips[task], point, basis, pool, source, work)
+                checked = turn > 0
+                for k in range(d):
+                    slot[k] = k
+            project(inverse, 0, d, limit, point)
+            project(pool, 0, size, point, values)
             for k in range(d):
-                inverse[j, k] -= pivot * step[k]
-            inverse[j, leaving] = pivot
+                values[slot[k]] = 0.0
+            worst, entering = 0.0, 0
+            for i in range(size):
+                worst = larger(worst, values[i])
+            if worst > 1 + _SLACK:
+                for i in range(size):
+                    entering = max(entering, i if values[i] == worst else 0)
+                leaving = _pivot(inverse, pool[:, entering], weight, limit, work)
+                if leaving < 0:
+                    break
+                basis[leaving], slot[leaving], checked = source[entering], entering, False

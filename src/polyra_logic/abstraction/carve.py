@@ -5,6 +5,7 @@ from collections import deque
 import numpy as np
 
 from polyra_geom.arrays import Bools, Floats, Ints
+from polyra_geom.rays import Rays
 from polyra_logic.abstraction.cloud import Cloud, Piece
 from polyra_logic.abstraction.gaps import widest_gap
 from polyra_logic.learn.swarm.fit import fit_swarm
@@ -21,6 +22,7 @@ _MIN_LOCAL_ROWS = 200
 _CLAUSES_TRIED = 8
 _JUDGES = 160  # points outside the swarm, on which clauses are compared
 _EMPTIED_ROWS = 12  # a cut counts if evenly spread rows would put this many into it
+_MISSING_ROWS = 8  # and rows as dense as those beside it this many; in a thin tail, gaps are chance
 
 
 def split_at_gaps(points: Floats, cloud: Cloud) -> list[Ints]:
@@ -77,7 +79,7 @@ def _local_swarm(cloud: Cloud, piece: Piece, names: Names) -> Swarm:
 def _cut(cloud: Cloud, swarm: Swarm, piece: Piece) -> list[Piece]:
     """The piece under the clause that cuts deepest into the hull of its rows, if that is enough."""
     own_rows = cloud.in_units(cloud.points[:, piece.rows])
-    points, volumes = piece.shape.cast.points()
+    points, volumes = piece.shape.cast.filling
     points = cloud.on_levels(points)
     rows = cloud.in_units(points)
     outside = np.flatnonzero(~holds(swarm, rows, 1) & (cloud.depth(piece.shape, points) <= 0))
@@ -97,10 +99,32 @@ def _cut(cloud: Cloud, swarm: Swarm, piece: Piece) -> list[Piece]:
     # A winding gap is cut by several clauses, each of which takes little.
     if share * cuts[best].any(axis=0).sum() / _JUDGES < enough:
         return []
-    for member in best[taken[best] > enough / _CLAUSES_TRIED].tolist():
+    best = best[taken[best] > enough / _CLAUSES_TRIED]
+    if not len(best):
+        return []
+    cut = cuts[best].any(axis=0)
+    density = _density_beside(
+        points[:, judges[cut]], cloud.points[:, piece.rows], piece.shape.cast.rays
+    )
+    missing = cuts[best][:, cut] @ density * (running[-1] / _JUDGES)
+    for member in best[missing > _MISSING_ROWS].tolist():
         if parts := _distribute(cloud, swarm, member, piece):
             return parts
     return []
+
+
+def _density_beside(places: Floats, rows: Floats, rays: Rays) -> Floats:
+    """The rows in a unit of volume, around the row that is nearest to each place."""
+    whitening = np.linalg.inv(rays.frame)
+    rows, places = (whitening @ (points - rays.origin[:, None]) for points in (rows, places))
+    lengths = (rows * rows).sum(axis=0)
+    nearest = (lengths - 2 * places.T @ rows).argmin(axis=1)
+    nearest, owner = np.unique(nearest, return_inverse=True)
+    squares = lengths - 2 * rows[:, nearest].T @ rows + lengths[nearest, None]
+    rank = min(_EMPTIED_ROWS, len(lengths) - 1)
+    reach = np.maximum(np.partition(squares, rank)[:, rank], 1e-9) * 1.0001  # ties count in full
+    volume = rays.ball_volume * reach ** (len(rows) / 2)
+    return np.asarray(((squares <= reach[:, None]).sum(axis=1) / volume)[owner])
 
 
 def _within(slabs: Slabs, values: Floats) -> Bools:

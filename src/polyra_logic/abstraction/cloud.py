@@ -9,6 +9,7 @@ import numpy as np
 
 from polyra_geom.arrays import EPSILON, Bools, Floats, Ints
 from polyra_geom.enclosure import Encloser, Enclosure, Prices
+from polyra_geom.kernels.rays import least_depths
 
 _ROWS_PER_LEVEL = 10  # a column with this many rows for each distinct value is discrete
 _MAX_FACET_PRICE = 0.15
@@ -82,20 +83,20 @@ class Cloud:
     def depth(self, shape: Enclosure, points: Floats, *, grown: bool = False) -> Floats:
         """How far outside each point lies; inside, it is at most 0."""
         slack = np.abs(shape.A) @ (self.cell if grown else self.cell * 1e-6)
-        return np.asarray((shape.A @ points - (shape.b + slack)[:, None]).max(axis=0))
+        points = np.ascontiguousarray(points)
+        return least_depths(points, shape.A, shape.b + slack, np.array([[0, len(slack)]]))
 
     def uncovered(self, points: Floats, pieces: Sequence[Piece]) -> Bools:
         """Which points lie in none of the pieces, grown by a cell."""
-        uncovered = np.ones(points.shape[1], dtype=bool)
-        if not len(uncovered):
-            return uncovered
+        if not (pieces and points.size):
+            return np.ones(points.shape[1], dtype=bool)
+        A = np.concatenate([piece.shape.A for piece in pieces])
+        b = np.concatenate([piece.shape.b for piece in pieces]) + np.abs(A) @ self.cell
+        ends = np.cumsum([0, *(len(piece.shape.b) for piece in pieces)])
         low, high = points.min(axis=1), points.max(axis=1)
-        for piece in pieces:
-            A = piece.shape.A
-            nearest = A @ (low + high) / 2 - np.abs(A) @ ((high - low) / 2 + self.cell)
-            if (nearest <= piece.shape.b).all():
-                uncovered &= self.depth(piece.shape, points, grown=True) > 0
-        return uncovered
+        reached = A @ (low + high) - np.abs(A) @ (high - low) <= 2 * b
+        near = np.logical_and.reduceat(reached, ends[:-1]).nonzero()[0]
+        return least_depths(points, A, b, ends[near[:, None] + (0, 1)]) > 0
 
 
 @dataclass(frozen=True, eq=False)

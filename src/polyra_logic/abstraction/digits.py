@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from decimal import ROUND_CEILING, Context, Decimal
+from itertools import chain
 
 import numpy as np
 
@@ -44,9 +45,10 @@ def with_short_numbers(
         exact = shape.A[facet] / cloud.scale
         # A facet's mirror image prints as one chain, `lo <= sum <= hi`.
         mirrored = [-other for other in normals if (other * cloud.scale) @ shape.A[facet] < 0]
-        for normal in (*mirrored, *_roundings(exact, width * cloud.scale)):
-            if turned := encloser.turned(shape, facet, normal * cloud.scale, growth):
-                shape = turned
+        for normal in chain(mirrored, _roundings(exact, width * cloud.scale)):
+            option = normal[None] * cloud.scale
+            shape, taken = encloser.turned(shape, np.array([facet]), option, np.array([growth]))
+            if len(taken):
                 break
         normals.append(normal)
     A = np.zeros((len(normals), rows.shape[1]))

@@ -30,6 +30,7 @@ class Puzzle:
         self._depth: dict[Piece, Floats] = {}
         self._final: set[Piece] = set()  # fitted with every kind of move; again would be the same
         self._grown: dict[Piece, float] = {}
+        self._estimates: dict[frozenset[Piece], float] = {}
         self._holders = np.zeros(cloud.points.shape[1], dtype=np.int32)
         for piece in pieces:
             self._add(piece)
@@ -44,13 +45,14 @@ class Puzzle:
         if len(self._depth) == 1:
             return self.pieces
         self.merge(self.cloud.max_growth / 5)
-        for _ in range(_ROUNDS):
-            self.refit()
-            before = len(self._depth)
+        self.refit(self.pieces)
+        for round_ in range(_ROUNDS):
+            before = set(self._depth)
             self.merge(self.cloud.max_growth)
-            if len(self._depth) == before:
+            merged = [piece for piece in self._depth if piece not in before]
+            if round_ and not merged:
                 break
-        self.refit()
+            self.refit(self._with_neighbours(merged) if round_ else self.pieces)
         return self.pieces
 
     def merge(self, max_growth: float, *, at_most: float = math.inf) -> None:
@@ -62,11 +64,9 @@ class Puzzle:
             for other in self._neighbours(piece):
                 if (pair := frozenset((piece, other))) not in offered:
                     offered.add(pair)
-                    rows = self._own_rows(piece, other)
-                    normals = np.concatenate([piece.shape.A, other.shape.A])
-                    guess = self.cloud.encloser(rows).around(normals) if len(rows) else None
-                    growth = 0.0 if guess is None else self._growth([piece, other], guess)
-                    heapq.heappush(queue, (growth, next(ticket), piece, other))
+                    if pair not in self._estimates:
+                        self._estimates[pair] = self._estimated_growth(piece, other)
+                    heapq.heappush(queue, (self._estimates[pair], next(ticket), piece, other))
 
         for piece in self.pieces:
             offer(piece)
@@ -93,12 +93,14 @@ class Puzzle:
                 if merged is not None:
                     offer(merged)
 
-    def refit(self) -> None:
-        """Spread every piece, then give each a new shape where that is cheaper."""
-        for piece in self.pieces:
+    def refit(self, pieces: Sequence[Piece]) -> None:
+        """Spread some pieces, then give each a new shape where that is cheaper."""
+        spread = []
+        for piece in pieces:
             rows = np.union1d(piece.rows, self._own_rows(piece))
-            self._replace([piece], self._spread(piece, rows, [piece]))
-        for piece in sorted(self.pieces, key=lambda piece: len(self._own_rows(piece))):
+            spread.append(self._spread(piece, rows, [piece]))
+            self._replace([piece], spread[-1])
+        for piece in sorted(spread, key=lambda piece: len(self._own_rows(piece))):
             better = self._refitted([piece])
             if better is None:
                 self._replace([piece], None)
@@ -114,6 +116,12 @@ class Puzzle:
         owner = np.argmin(list(self._depth.values()), axis=0)
         pieces = [Piece(np.flatnonzero(owner == k), p.shape) for k, p in enumerate(self._depth)]
         return [piece for piece in pieces if len(piece.rows)]
+
+    def _estimated_growth(self, *pair: Piece) -> float:
+        """The growth to a piece with the facets of both, before these have settled."""
+        rows = self._own_rows(*pair)
+        normals = np.concatenate([piece.shape.A for piece in pair])
+        return self._growth(pair, self.cloud.encloser(rows).around(normals)) if len(rows) else 0.0
 
     def _mean_growth(self, pieces: Sequence[Piece]) -> float:
         """What earlier merges have added. It counts too, or many small steps would fill any gap."""
@@ -158,12 +166,14 @@ class Puzzle:
         remaining = list(range(len(b)))
         for facet in np.lexsort((-np.count_nonzero(A, axis=1), -shut_out)):
             place = remaining.index(facet)
-            beyond, volumes = shape.cast.points_beyond(place)
-            exposed = volumes @ self.cloud.uncovered(beyond, others)
-            if exposed <= tolerance and encloser.extension_without(shape, place) < 1e3:
+            gained = exposed = shape.cast.growth_without_each[place] * shape.volume
+            if gained > tolerance:
+                beyond, volumes = shape.cast.filling_beyond(place)
+                exposed = volumes @ self.cloud.uncovered(beyond, others)
+            if exposed <= tolerance and encloser.extensions_without(shape, np.array([place])) < 1e3:
                 shape = without_facet(shape, place)
                 remaining.pop(place)
-                if volumes.sum() > 0.2 * shape.volume:
+                if gained > 0.2 * shape.volume:
                     shape = encloser.measured(shape.A, shape.b)
         spread = Piece(rows, encloser.measured(shape.A, shape.b))
         saved = encloser.prices.of(piece.shape.A) - encloser.prices.of(shape.A)
@@ -176,13 +186,13 @@ class Puzzle:
         """The log of the factor by which the volume that only these pieces cover would change."""
         others = [piece for piece in self._depth if piece not in (*old, *absent)]
         before = 0.0
-        points, volumes = new.cast.points()
+        points, volumes = new.cast.filling
         alone = self.cloud.uncovered(points, others)
         after = float(volumes[alone].sum())
         gained = float(volumes[alone & self.cloud.uncovered(points, old)].sum())
         lost = 0.0
         for k, piece in enumerate(old):
-            points, volumes = piece.shape.cast.points()
+            points, volumes = piece.shape.cast.filling
             alone = self.cloud.uncovered(points, [*others, *old[:k]])
             before += volumes[alone].sum()
             lost += volumes[alone & (self.cloud.depth(new, points, grown=True) > 0)].sum()
@@ -206,6 +216,10 @@ class Puzzle:
     def _neighbours(self, piece: Piece) -> list[Piece]:
         others = (other for other in self._depth if other is not piece)
         return sorted(others, key=lambda other: self._distance(piece, other))[:_NEIGHBOURS]
+
+    def _with_neighbours(self, pieces: Sequence[Piece]) -> list[Piece]:
+        near = {other for p in pieces for other in self._neighbours(p) if self._touch(p, other)}
+        return [piece for piece in self._depth if piece in near or piece in pieces]
 
     def _replace(self, old: Sequence[Piece], new: Piece | None, growth: float = 0.0) -> None:
         grown = max(self._mean_growth(old) + growth, 0)

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from polyra_logic.learn.hull.problem import CLEAR, Problem, Singles, unit
+from polyra_geom.arrays import Singles
+from polyra_logic.learn.hull.problem import CLEAR, Problem, unit
 from polyra_logic.learn.hull.smooth import Classifier, minimise, sigmoid, soft_max
 
 _ADAM_RUNS = (400, 200, 200, 200)

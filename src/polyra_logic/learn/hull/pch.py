@@ -7,10 +7,10 @@ import math
 
 import numpy as np
 
-from polyra_geom.arrays import Bools, Floats
+from polyra_geom.arrays import Bools, Floats, Singles
 from polyra_geom.kernels.pch import BELT_PADDING, refine_plane
 from polyra_geom.parallel import progress
-from polyra_logic.learn.hull.problem import Problem, Singles, unit
+from polyra_logic.learn.hull.problem import Problem, unit
 
 _ROUNDS = 15
 _REFRESHES = 10

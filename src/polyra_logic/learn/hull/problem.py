@@ -3,17 +3,11 @@
 Normals point outward, and each plane touches the positives.
 """
 
-from typing import Any, TypeAlias
-
 import numpy as np
-from numpy.typing import NDArray
 
 from polyra_geom import Polyhedron
-from polyra_geom.arrays import Bools, Floats
+from polyra_geom.arrays import Bools, Floats, Singles
 from polyra_geom.span import supporting
-
-Singles: TypeAlias = NDArray[Any]
-"""Arrays of float32, which is enough for the search and twice as fast."""
 
 CLEAR = 1e-5
 """A negative counts as outside if it is this far beyond a plane."""

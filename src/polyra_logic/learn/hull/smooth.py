@@ -9,7 +9,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from polyra_logic.learn.hull.problem import Problem, Singles, unit
+from polyra_geom.arrays import Singles
+from polyra_logic.learn.hull.problem import Problem, unit
 
 _BATCH = 256
 _RATE = 0.3

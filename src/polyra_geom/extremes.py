@@ -4,7 +4,6 @@ A k-d tree answers them in few dimensions, and a scan over shared projections in
 Points come as columns: `points[j, i]` is coordinate `j` of point `i`.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -14,8 +13,9 @@ from polyra_geom.kernels import kdtree, scan
 from polyra_geom.parallel import blocks, run
 
 _POINTS_PER_TASK = 1 << 15
-_KEPT_PROJECTIONS = 1 << 16
-_POINTS_PER_RUN = 1 << 12
+_KEPT_TILES_PER_COLUMN = 8  # the more columns, the dearer it is to project a tile again
+_MAX_KEPT_TILES = 512
+_MAX_SORTED_COLUMNS = 24  # in more, all points are about equally far out
 
 
 class Cuts(NamedTuple):
@@ -150,50 +150,49 @@ def _nested_boxes(points: Floats) -> tuple[Floats, Ints]:
     return np.ascontiguousarray(np.concatenate(levels)), first_node
 
 
+def put_outermost_first(points: Floats, whitening: Floats) -> Ints:
+    """Reorder centred points so that a scan can skip most inner ones, and return their order."""
+    d, count = points.shape
+    if d > _MAX_SORTED_COLUMNS:
+        return np.arange(count)
+    whitened = (whitening @ points[:, block] for block in blocks(count, 1 << 12))
+    radius = np.concatenate([np.einsum("ji,ji->i", part, part) for part in whitened])
+    order = np.argsort(-radius)
+    for coordinate in points:
+        coordinate[:] = coordinate.take(order)
+    return order
+
+
 class ScanIndex:
     """The points' projections on a short run of the directions, for members that use no others."""
 
-    def __init__(self, points: Floats, directions: Floats, used: slice) -> None:
-        self._points, self._directions, self._offset = points, directions[used], used.start
-        count = points.shape[1]
-        later = blocks(count, _POINTS_PER_RUN)[_KEPT_PROJECTIONS // _POINTS_PER_RUN :]
-        self._runs = [slice(0, min(count, _KEPT_PROJECTIONS)), *later]
-        self._first_run = self._project(self._runs[0])
+    def __init__(self, points: Floats, order: Ints, directions: Floats, used: slice) -> None:
+        """`order` has the row number of each point."""
+        tiles, own = -(-points.shape[1] // scan.TILE), directions[used]
+        kept = min(tiles, _KEPT_TILES_PER_COLUMN * len(points), _MAX_KEPT_TILES)
+        values = np.empty((kept + 1, len(own), scan.TILE))
+        values[-2:] = 0  # the last tile may not be full
+        self._arrays = points, own, values, np.empty((tiles, len(own), 2))
+        self._offset, self._order = used.start, order
+        scan.project_tiles(*self._arrays)
 
     def extremes(self, cuts: Cuts, probes: Ints, runner_up: bool = False) -> Extremes:
         """The outermost points, along each probe, among those inside a member's cuts."""
         top, rows = _no_extremes(probes)
-        arrays = (*self._local(cuts), np.array(cuts.bound), self._local_index(probes))
-        for rows_in, values in self._projections():
-            scan.extremes(
-                values, rows_in.start, rows_in.stop - rows_in.start, *arrays, runner_up, top, rows
-            )
-        return _as_extremes(top, rows)
+        planes = self._local(np.hstack([cuts.direction, probes]), cuts.sign, cuts.bound)
+        scan.extremes(*self._arrays, *planes, runner_up, top, rows)
+        return _as_extremes(top, self._order[rows])
 
     def counts(self, cuts: Cuts, ladders: Floats, enough: int) -> Ints:
         """The points inside a member's cuts, up to `enough`, with the last at each rung."""
         counts = np.zeros(ladders.shape, dtype=np.int64)
-        arrays = (*self._local(cuts), np.array(cuts.bound[:, :-1]))
-        for rows_in, values in self._projections():
-            scan.count_rungs(values, rows_in.stop - rows_in.start, *arrays, ladders, enough, counts)
-            if counts[:, 0].min() >= enough:
-                break
+        planes = self._local(cuts.direction, cuts.sign, cuts.bound[:, :-1])
+        scan.count_rungs(*self._arrays, *planes, ladders, enough, counts)
         return np.minimum(np.maximum.accumulate(counts, axis=1), enough)
 
-    def _local(self, cuts: Cuts) -> tuple[Ints, Floats]:
-        return self._local_index(cuts.direction), np.array(cuts.sign)
-
-    def _local_index(self, direction: Ints) -> Ints:
-        return np.array(direction - self._offset, dtype=np.int64, order="C")
-
-    def _projections(self) -> Iterator[tuple[slice, Floats]]:
-        """Only the first run is kept, which bounds the memory."""
-        yield self._runs[0], self._first_run
-        for later in self._runs[1:]:
-            yield later, self._project(later)
-
-    def _project(self, points: slice) -> Floats:
-        return scan.project_tiles(self._points, points.start, points.stop, self._directions)
+    def _local(self, direction: Ints, sign: Floats, bound: Floats) -> tuple[Ints, Floats, Floats]:
+        index = np.array(direction - self._offset, dtype=np.int64, order="C")
+        return index, np.array(sign), np.array(bound)
 
 
 def _no_extremes(probes: Ints) -> tuple[Floats, Ints]:

@@ -51,14 +51,17 @@ def find_interior(polyhedron: Polyhedron) -> Interior | Conflict:
         return Interior(box.point, box.flat)
     columns = balance(polyhedron.A, polyhedron.b)[1]
     found = _search(polyhedron, columns)
-    # Rows may seem to conflict only because the solver lost sight of a variable.
+    if isinstance(found, Interior) or found.overlooked is None:
+        return found
+    # The rows may seem to conflict only because the solver lost sight of a variable.
+    A, b = polyhedron.A, polyhedron.b
     with suppress(SolverError):
         for _ in range(_RESCALINGS):
             if isinstance(found, Conflict) and found.overlooked is not None:
                 found = _search(polyhedron, columns := columns * found.overlooked)
-    if isinstance(found, Interior) or found.overlooked is None:
+    if isinstance(found, Interior) and (A @ found.point - b <= noise(A, b, found.point)).all():
         return found
-    return Conflict(np.arange(len(polyhedron)))
+    return Conflict(np.arange(len(b)))
 
 
 def _search(polyhedron: Polyhedron, columns: Floats) -> Interior | Conflict:

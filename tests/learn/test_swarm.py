@@ -44,7 +44,7 @@ def test_slabs_end_at_the_extreme_rows_of_their_conditions(n, d, conditions, rng
 
 
 def test_the_tree_and_the_scan_give_the_same_swarm(monkeypatch, rng):
-    rows, swarms = rng.normal(size=(3000, 3)), []
+    rows, swarms = rng.normal(size=(20_000, 3)), []  # more than the scan keeps projections of
     for use_tree in (True, False):
         monkeypatch.setattr(indexes, "tree_pays", lambda *size, answer=use_tree: answer)
         swarms.append(fit_swarm(rows, n_members=300))

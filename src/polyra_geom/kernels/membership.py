@@ -8,7 +8,7 @@ import numpy as np
 
 from polyra_geom.arrays import Bools, Floats, Ints
 from polyra_geom.kernels.jit import helper, kernel, larger
-from polyra_geom.kernels.primitives import bound_box, partition, project, unsigned
+from polyra_geom.kernels.primitives import bound_box, partition, project, span, unsigned
 
 _TILE = 128
 _LEAF = 48
@@ -57,13 +57,22 @@ def by_projecting(
     n = points.shape[1]
     inside = np.empty(n, np.bool_)
     values = np.empty((len(directions), min(n, _TILE)))
-    flags = np.empty((3, _TILE), np.int64)
+    flags, reach = np.empty((3, _TILE), np.int64), np.empty((len(directions), 2))
     alive, met, kept = flags[0], flags[1], flags[2]
     for start in range(0, n, _TILE):
         count = _project_tile(points, start, directions, values)
+        for direction in range(len(directions)):
+            reach[direction, 0], reach[direction, 1] = span(values[direction], count)
         for i in range(count):
             alive[i] = 1
         for member in range(len(if_direction)):
+            cuts = False
+            for slab in range(then_direction.shape[1]):
+                at = unsigned(then_direction[member, slab])
+                cuts |= -reach[at, 0] < then_lower[member, slab]
+                cuts |= reach[at, 1] > then_upper[member, slab]
+            if not cuts:
+                continue
             for i in range(count):
                 met[i] = kept[i] = 1
             _exclude(values, count, if_direction, if_lower, if_upper, member, met)

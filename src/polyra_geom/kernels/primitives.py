@@ -36,12 +36,19 @@ def project(points: Reals, start: int, count: int, direction: Reals, out: Reals)
 
 
 @helper
+def span(values: Floats, count: int) -> tuple[float, float]:
+    """The negated least and the greatest of the first values."""
+    least = most = -np.inf
+    for i in range(count):
+        least, most = larger(least, -values[i]), larger(most, values[i])
+    return least, most
+
+
+@helper
 def bound_box(points: Floats, start: int, stop: int, box: Floats) -> None:
     """Put the least coordinates of a run of points in `box[0]`, and the greatest in `box[1]`."""
     for j in range(len(points)):
-        least, most, coordinate = -np.inf, -np.inf, points[j]
-        for i in range(unsigned(start), unsigned(stop)):
-            least, most = larger(least, -coordinate[i]), larger(most, coordinate[i])
+        least, most = span(points[j, start:], stop - start)
         box[0, j], box[1, j] = -least, most
 
 

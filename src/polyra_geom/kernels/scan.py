@@ -1,105 +1,131 @@
 """Extremes and counts of the points inside a few halfspaces, by scanning shared projections.
 
-`values[t, k, i]` is direction `k` at point `i` of tile `t`; `count` points fill the tiles.
-A member's halfspaces are `sign * values[:, index] <= bound`. Results build up over calls.
+Points come as columns, and are taken a tile at a time. `reach[t, k]` is the negated least and the
+greatest value of direction `k` on tile `t`, which rules out most tiles unseen. `values[t, k]` are
+the values themselves for the first tiles; the later ones take turns in its last place.
+
+A member's halfspaces are `sign * directions[index] @ x <= bound`.
 """
 
 import numpy as np
 
 from polyra_geom.arrays import Floats, Ints
 from polyra_geom.kernels.jit import helper, kernel, larger
-from polyra_geom.kernels.primitives import project
+from polyra_geom.kernels.primitives import project, span
 
 TILE = 256
 
 
 @kernel
-def project_tiles(points: Floats, start: int, stop: int, directions: Floats) -> Floats:
-    """The projections of a run of points, which come as columns."""
-    values = np.empty(((stop - start + TILE - 1) // TILE, len(directions), TILE))
-    for tile in range(len(values)):
-        first = start + tile * TILE
-        count = min(TILE, stop - first)
+def project_tiles(points: Floats, directions: Floats, values: Floats, reach: Floats) -> None:
+    """Fill in `values` and `reach`."""
+    for t in range(len(reach)):
+        count, tile = min(TILE, points.shape[1] - t * TILE), values[min(t, len(values) - 1)]
         for k in range(len(directions)):
-            project(points, first, count, directions[k], values[tile, k])
-            for i in range(count, TILE):
-                values[tile, k, i] = 0.0
-    return values
+            project(points, t * TILE, count, directions[k], tile[k])
+            reach[t, k, 0], reach[t, k, 1] = span(tile[k], count)
 
 
 @helper
-def _penalise(
-    tile: Floats, left: int, index: Ints, sign: Floats, bound: Floats, out: Floats
+def _misses(reach: Floats, t: int, index: Ints, sign: Floats, bound: Floats, member: int) -> bool:
+    """Whether a tile lies wholly outside one of a member's halfspaces."""
+    outside = False
+    for k in range(bound.shape[1]):
+        outside |= -reach[t, index[member, k], int(sign[member, k] < 0)] > bound[member, k]
+    return outside
+
+
+@helper
+def _prepare(
+    points: Floats,
+    directions: Floats,
+    values: Floats,
+    held: Ints,
+    t: int,
+    index: Ints,
+    sign: Floats,
+    bound: Floats,
+    penalty: Floats,
 ) -> None:
-    """0 for those of the `left` points that meet every bound, and infinity for the others."""
+    """Have a tile's values along `index`, and a `penalty`: 0 where the bounds hold, else infinite.
+
+    `held` tells, for each direction, which tile has the last place of `values`.
+    """
+    count, tile = min(TILE, points.shape[1] - t * TILE), values[min(t, len(values) - 1)]
+    for k in index[: len(index) * (t >= len(values) - 1)]:
+        if held[k] != t:
+            project(points, t * TILE, count, directions[k], tile[k])
+            held[k] = t
     for i in range(TILE):
-        out[i] = 0.0 if i < left else np.inf
+        penalty[i] = 0.0 if i < count else np.inf
     for k in range(len(bound)):
         along, factor, limit = tile[index[k]], sign[k], bound[k]
         for i in range(TILE):
-            out[i] += 0.0 if factor * along[i] <= limit else np.inf
-
-
-@helper
-def _enter(value: float, top: Floats, side: int) -> bool:
-    """Enter a value among the two greatest, and say whether it is the greatest."""
-    first = top[side, 0]
-    top[side, 0], top[side, 1] = larger(first, value), larger(top[side, 1], min(first, value))
-    return bool(value > first)
+            penalty[i] += 0.0 if factor * along[i] <= limit else np.inf
 
 
 @kernel
 def extremes(
+    points: Floats,
+    directions: Floats,
     values: Floats,
-    first_row: int,
-    count: int,
+    reach: Floats,
     index: Ints,
     sign: Floats,
     bound: Floats,
-    probes: Ints,
     runner_up: bool,
     top: Floats,
     best_row: Ints,
 ) -> None:
     """For each member and probe `p`, the greatest of `-value` at `2p`, and of `value` after it.
 
-    The second greatest and the row are right only with `runner_up`.
+    The probes follow the halfspaces in `index`. The second greatest and the row are right only
+    with `runner_up`.
     """
-    penalty, best_tile = np.empty(TILE), np.empty(best_row.shape, np.int64)
-    for t in range(len(values)):
-        tile = values[t]
+    penalty, held = np.empty(TILE), np.full(len(directions), -1)
+    cuts, rank = bound.shape[1], int(runner_up)
+    for t in range(len(reach)):
         for member in range(len(bound)):
-            _penalise(tile, count - t * TILE, index[member], sign[member], bound[member], penalty)
-            for p in range(probes.shape[1]):
-                along, low, high = tile[probes[member, p]], -np.inf, -np.inf
-                for i in range(TILE):
-                    low = larger(low, -along[i] - penalty[i])
-                    high = larger(high, along[i] - penalty[i])
-                for side, value in ((2 * p, low), (2 * p + 1, high)):
-                    known = best_tile[member, side] if t else -1
-                    best_tile[member, side] = t if _enter(value, top[member], side) else known
-    # The runner-up is another tile's greatest, or else it shares a tile with the winner.
-    for member in range(len(bound) * runner_up):
-        for side in range(best_row.shape[1]):
-            t = best_tile[member, side]
-            if t < 0:
+            promising = False
+            for side in range(best_row.shape[1]):
+                most = reach[t, index[member, cuts + (side >> 1)], side & 1]
+                promising |= most > top[member, side, rank]
+            if not promising or _misses(reach, t, index, sign, bound, member):
                 continue
-            tile = values[t]
-            _penalise(tile, count - t * TILE, index[member], sign[member], bound[member], penalty)
-            along, factor = tile[probes[member, side // 2]], 2.0 * (side % 2) - 1
-            place, second = 0, top[member, side, 1]
-            while factor * along[place] - penalty[place] < top[member, side, 0]:
-                place += 1
-            penalty[place] = np.inf
-            for i in range(TILE):
-                second = larger(second, factor * along[i] - penalty[i])
-            top[member, side, 1], best_row[member, side] = second, first_row + t * TILE + place
+            _prepare(
+                points, directions, values, held, t, index[member], sign[member], bound[member],
+                penalty,
+            )  # fmt: skip
+            for side in range(best_row.shape[1]):
+                k, factor = index[member, cuts + (side >> 1)], 2.0 * (side & 1) - 1
+                if reach[t, k, side & 1] <= top[member, side, rank]:
+                    continue
+                along, first, best = (
+                    values[min(t, len(values) - 1), k],
+                    top[member, side, 0],
+                    -np.inf,
+                )
+                for i in range(TILE):
+                    best = larger(best, factor * along[i] - penalty[i])
+                second = min(first, best)
+                if runner_up and best > first:
+                    place = 0
+                    for i in range(TILE):
+                        place = max(place, i if factor * along[i] - penalty[i] == best else 0)
+                    penalty[place] = np.inf
+                    for i in range(TILE):
+                        second = larger(second, factor * along[i] - penalty[i])
+                    penalty[place], best_row[member, side] = 0.0, t * TILE + place
+                top[member, side, 0] = larger(first, best)
+                top[member, side, 1] = larger(top[member, side, 1], second)
 
 
 @kernel
 def count_rungs(
+    points: Floats,
+    directions: Floats,
     values: Floats,
-    count: int,
+    reach: Floats,
     index: Ints,
     sign: Floats,
     bound: Floats,
@@ -108,18 +134,26 @@ def count_rungs(
     counts: Ints,
 ) -> None:
     """Count the points under each rung of the next halfspace, until a lower rung has `enough`."""
-    penalty, last = np.empty(TILE), bound.shape[1]
-    for t in range(len(values)):
-        tile = values[t]
+    penalty, held, last = np.empty(TILE), np.full(len(directions), -1), bound.shape[1]
+    short = np.full(len(bound), ladders.shape[1])  # how many rungs are short of enough
+    for t in range(len(reach)):
         for member in range(len(bound)):
-            if counts[member, 0] >= enough:
+            k, factor = index[member, last], sign[member, last]
+            least = -reach[t, k, int(factor < 0)]
+            if not short[member] or least > ladders[member, short[member] - 1]:
                 continue
-            _penalise(tile, count - t * TILE, index[member], sign[member], bound[member], penalty)
-            along, factor = tile[index[member, last]], sign[member, last]
-            for rung in range(ladders.shape[1]):
+            if _misses(reach, t, index, sign, bound, member):
+                continue
+            _prepare(
+                points, directions, values, held, t, index[member], sign[member], bound[member],
+                penalty,
+            )  # fmt: skip
+            along = values[min(t, len(values) - 1), k]
+            for rung in range(short[member]):
                 limit, under = ladders[member, rung], 0
-                for i in range(TILE):
+                for i in range(TILE * (least <= limit)):
                     under += factor * along[i] + penalty[i] <= limit
                 counts[member, rung] += under
                 if counts[member, rung] >= enough:
+                    short[member] = rung
                     break

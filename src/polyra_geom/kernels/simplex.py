@@ -4,15 +4,19 @@ HiGHS takes longer to start than these take to finish. The answers are proposals
 check them or use them only to steer a search.
 """
 
+from typing import Any
+
 import numpy as np
 
 from polyra_geom.arrays import Bools, Floats, Ints
 from polyra_geom.kernels.jit import helper, kernel, larger
 from polyra_geom.kernels.primitives import project, unsigned
+from polyra_geom.parallel import blocks, run
 
 FAR = 1e7
 """Each variable is kept within this distance, so that every program has an optimum."""
 _SLACK = 1e-9
+_WORK_PER_TASK = 1 << 20  # about a millisecond
 _POOL_PER_VARIABLE = 8
 _LEAST_POOL = 128
 
@@ -40,8 +44,15 @@ def maximise(
     bases = np.empty(points.shape, dtype=np.int64)
     skips = np.full(len(points), -1) if skips is None else np.array(skips, dtype=np.int64)
     limits = np.full(points.shape, FAR) if free is None else np.multiply(FAR, free, order="C")
-    gains = np.array(gains, order="C")
-    _dual_simplex(np.ascontiguousarray(rows), skips, gains, limits, points, bases)
+    rows = np.ascontiguousarray(rows)
+    arrays: tuple[Any, ...] = skips, np.array(gains, order="C"), limits, points, bases
+    d, n = rows.shape
+    size = max(1, _WORK_PER_TASK // (d * (n + 20 * d * d)))
+    if len(points) < 2 * size:
+        _dual_simplex(rows, *arrays)
+    else:
+        tasks = [[array[block] for array in arrays] for block in blocks(len(points), size)]
+        run(lambda task: _dual_simplex(rows, *task), tasks, "Solving")
     return points, bases
 
 

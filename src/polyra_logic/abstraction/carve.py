@@ -52,10 +52,11 @@ def carve(cloud: Cloud, swarm: Swarm) -> list[Piece]:
     while waiting:
         piece = waiting.popleft()
         room = len(waiting) + len(done) < MAX_PIECES
-        parts = _cut(cloud, clauses, piece) if room else []
+        detail = cloud.least_detail([piece], [piece, *waiting, *done])
+        parts = _cut(cloud, clauses, piece, detail) if room else []
         local = cloud.dimension <= _MAX_LOCAL_DIMENSION and len(piece.rows) >= _MIN_LOCAL_ROWS
         if room and local and not parts and piece not in whole:
-            parts = _cut(cloud, _local_swarm(cloud, piece, swarm.variables), piece)
+            parts = _cut(cloud, _local_swarm(cloud, piece, swarm.variables), piece, detail)
         if parts:
             waiting.extend(parts)
         else:
@@ -76,14 +77,14 @@ def _local_swarm(cloud: Cloud, piece: Piece, names: Names) -> Swarm:
     )
 
 
-def _cut(cloud: Cloud, swarm: Swarm, piece: Piece) -> list[Piece]:
+def _cut(cloud: Cloud, swarm: Swarm, piece: Piece, detail: float) -> list[Piece]:
     """The piece under the clause that cuts deepest into the hull of its rows, if that is enough."""
     own_rows = cloud.in_units(cloud.points[:, piece.rows])
     points, volumes = piece.shape.cast.filling
     points = cloud.on_levels(points)
     rows = cloud.in_units(points)
     outside = np.flatnonzero(~holds(swarm, rows, 1) & (cloud.depth(piece.shape, points) <= 0))
-    enough = max(cloud.max_growth / 5, cloud.prices(len(own_rows)).facet)
+    enough = max(cloud.max_growth / 5, cloud.prices(len(own_rows)).facet, detail)
     enough += _EMPTIED_ROWS / len(own_rows)
     share = volumes[outside].sum() / volumes.sum()
     if share < enough:

@@ -13,6 +13,7 @@ from polyra_geom.kernels.rays import least_depths
 
 _ROWS_PER_LEVEL = 10  # a column with this many rows for each distinct value is discrete
 _MAX_FACET_PRICE = 0.15
+_DETAIL = 0.04  # of `max_growth`
 
 
 class Cloud:
@@ -68,6 +69,12 @@ class Cloud:
         facet = min(self.max_growth * self.dimension**2 / 40, _MAX_FACET_PRICE)
         return Prices(max(facet, 1e-5), (2 + self.dimension) / n_rows, self.max_growth / 20)
 
+    def least_detail(self, some: Sequence[Piece], every: Sequence[Piece]) -> float:
+        """The share of some pieces below which a change is too small a part of the whole rule."""
+        volume, whole = (sum(piece.shape.volume for piece in pieces) for pieces in (some, every))
+        rows = sum(len(piece.rows) for piece in some) / self.points.shape[1]
+        return _DETAIL * self.max_growth / max(volume / whole, rows)
+
     def encloser(self, rows: Ints) -> Encloser:
         """The search for polytopes around some of the rows."""
         return Encloser(self.points[:, rows], self.cell, self.prices(len(rows)), self.rng)
@@ -78,7 +85,7 @@ class Cloud:
         self._advance()
         guess = encloser.first_guess()
         normals = guess if normals is None else np.concatenate([normals, guess])
-        return Piece(rows, encloser.best(normals, add=add))
+        return Piece(rows, encloser.best(normals, add=add), finished=add)
 
     def depth(self, shape: Enclosure, points: Floats, *, grown: bool = False) -> Floats:
         """How far outside each point lies; inside, it is at most 0."""
@@ -101,7 +108,8 @@ class Cloud:
 
 @dataclass(frozen=True, eq=False)
 class Piece:
-    """A polytope, and the rows that it was fitted around."""
+    """A polytope, and the rows that it was fitted around; if `finished`, by every kind of move."""
 
     rows: Ints
     shape: Enclosure
+    finished: bool = False

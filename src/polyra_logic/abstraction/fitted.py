@@ -45,14 +45,15 @@ class FittedRule:
             rows = rows[np.sort(rng.choice(len(rows), _ASSIGNED_ROWS, replace=False))]
         self._rows = rows
         self._max_growth, self._rng, self._advance = max_growth, rng, advance
-        self._pieces: list[Piece] = []
         working = self._some(np.arange(len(rows)), _WORKING_ROWS)
         working = np.union1d(working, [rows.argmin(axis=0), rows.argmax(axis=0)])
-        self._fit(working)
+        self._pieces = self._puzzle(working).solve()
         if len(working) < len(rows) and self._pieces:  # again, now with the rows that stick out
             outside = np.flatnonzero(self._depths(self._pieces).min(axis=0) > 0)
             self._guide = [self._in_units(piece) for piece in self._pieces]
-            self._fit(np.union1d(working, self._some(outside, _WORKING_ROWS)))
+            puzzle = self._puzzle(np.union1d(working, self._some(outside, _WORKING_ROWS)))
+            puzzle.refit(puzzle.pieces)
+            self._pieces = puzzle.pieces
 
     def pieces(self) -> list[Polyhedron]:
         """The rule that needs no budget."""
@@ -91,12 +92,12 @@ class FittedRule:
     def _some(self, rows: Ints, most: int) -> Ints:
         return rows if len(rows) <= most else self._rng.choice(rows, most, replace=False)
 
-    def _fit(self, working: Ints) -> None:
+    def _puzzle(self, working: Ints) -> Puzzle:
         rows = self._rows[working]
         self._cloud = cloud = Cloud(rows, self._max_growth, self._rng, self._advance)
         if not 0 < cloud.dimension <= MAX_SLANTED_COLUMNS:
-            return
-        if not isinstance(self._guide, Swarm):
+            pieces = []
+        elif not isinstance(self._guide, Swarm):
             owner = np.argmin(
                 [_depth(piece, rows, np.ptp(rows, axis=0)) for piece in self._guide], axis=0
             )
@@ -112,7 +113,7 @@ class FittedRule:
             ]
         else:
             pieces = carve(cloud, self._guide)
-        self._pieces = Puzzle(cloud, pieces).solve()
+        return Puzzle(cloud, pieces)
 
     def _depths(self, pieces: list[Piece]) -> NDArray[np.float32]:
         depths = np.empty((len(pieces), len(self._rows)), dtype=np.float32)

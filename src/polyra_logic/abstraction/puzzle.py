@@ -28,7 +28,7 @@ class Puzzle:
     def __init__(self, cloud: Cloud, pieces: Sequence[Piece]) -> None:
         self.cloud = cloud
         self._depth: dict[Piece, Floats] = {}
-        self._final: set[Piece] = set()  # fitted with every kind of move; again would be the same
+        self._searched: dict[Piece, Ints] = {}  # around these rows, a new search found no better
         self._grown: dict[Piece, float] = {}
         self._estimates: dict[frozenset[Piece], float] = {}
         self._holders = np.zeros(cloud.points.shape[1], dtype=np.int32)
@@ -42,7 +42,7 @@ class Puzzle:
 
     def solve(self) -> list[Piece]:
         """Merge and refit until little changes."""
-        if len(self._depth) == 1:
+        if len(self._depth) <= 1:
             return self.pieces
         self.merge(self.cloud.max_growth / 5)
         self.refit(self.pieces)
@@ -129,23 +129,25 @@ class Puzzle:
         return float(np.average(grown, weights=[piece.shape.volume for piece in pieces]))
 
     def _excused_growth(self, pair: Sequence[Piece]) -> float:
-        """Growth that is free, as too few rows vouch for the gap or for a small island."""
+        """Growth that is free: few rows vouch for the gap or the island, or it is a mere detail."""
         sizes = [len(piece.rows) for piece in pair]
         d = self.cloud.dimension
         smaller, larger = sorted(pair, key=lambda piece: len(piece.rows))
         apart = not self._touch(larger, smaller)
-        return 3 * d * d / sum(sizes) + apart * d / min(sizes)
+        detail = math.log1p(self.cloud.least_detail(pair, self.pieces))
+        return 3 * d * d / sum(sizes) + (d / min(sizes) if apart else detail)
 
     def _refitted(self, old: Sequence[Piece]) -> Piece | None:
         """One piece around the rows that only these hold; None if there are none."""
         rows = self._own_rows(*old)
         if not len(rows):
             return None
-        if len(old) == 1 and old[0] in self._final and np.array_equal(rows, old[0].rows):
-            return old[0]
-        fitted = self.cloud.enclose(rows, np.concatenate([piece.shape.A for piece in old]))
-        self._final.add(fitted)
-        return fitted
+        if len(old) == 1:
+            searched = self._searched.get(old[0], old[0].rows if old[0].finished else rows[:0])
+            if np.array_equal(rows, searched):
+                return old[0]
+            self._searched[old[0]] = rows
+        return self.cloud.enclose(rows, np.concatenate([piece.shape.A for piece in old]))
 
     def _spread(self, piece: Piece, rows: Ints, replaced: Sequence[Piece]) -> Piece:
         """The piece extended under its neighbours, as far as their facets and its own allow."""

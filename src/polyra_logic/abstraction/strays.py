@@ -3,6 +3,7 @@
 import numpy as np
 
 from polyra_geom.arrays import Floats
+from polyra_geom.neighbours import Neighbours
 
 _REFERENCE_ROWS = 4000
 
@@ -12,13 +13,12 @@ def without_strays(rows: Floats, share: float, rng: np.random.Generator) -> Floa
     count = int(share * len(rows))
     if not count:
         return rows
-    from scipy.spatial import KDTree
-
     # Quantiles give a scale that the strays themselves do not stretch.
     low, high = np.quantile(rows, [0.1, 0.9], axis=0)
     scale = np.where(high > low, high - low, np.ptp(rows, axis=0))
     points = (rows - low) / np.where(scale > 0, scale, 1)
     reference = rng.permutation(points)[:_REFERENCE_ROWS]
     neighbour = min(max(5, int(share * len(reference) / 2)), 30, len(reference))
-    distance = KDTree(reference).query(points, [neighbour], workers=-1)[0][:, 0]
+    farthest = Neighbours(reference).of(points, neighbour)[:, -1]
+    distance = np.linalg.norm(points - reference[farthest], axis=1)
     return rows[np.sort(np.argsort(distance, kind="stable")[: len(rows) - count])]

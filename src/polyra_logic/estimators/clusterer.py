@@ -5,10 +5,10 @@ from typing import Any, Self
 
 import networkx as nx
 import numpy as np
-from scipy.spatial import KDTree
 from sklearn.base import ClusterMixin
 
 from polyra_geom.arrays import Floats, Ints, Seed, generator
+from polyra_geom.neighbours import Neighbours, affordable
 from polyra_logic.abstraction.strays import without_strays
 from polyra_logic.estimators.base import RegionEstimator
 from polyra_logic.learn.swarm.fit import fit_swarm
@@ -60,12 +60,14 @@ class SwarmClusterer(ClusterMixin, RegionEstimator):  # type: ignore[misc]
         swarm = fit_swarm(self._named(_filled_in(kept, rng)), random_state=rng)
         self.region_ = swarm.abstract(max_growth=self.max_growth, random_state=rng)
         self.rules_ = [rule for rule in self.region_.components() if rule.contains(rows).any()]
+        kept = kept[affordable(kept, rng)]
         groups = _across_cracks(kept, self._labels(kept), len(self.rules_))
         self.rules_ = [join(Or, (self.rules_[k] for k in sorted(group))) for group in groups]
         labels = self._labels(rows)
         if (stray := labels < 0).any():
             points = _standardised(rows)
-            labels[stray] = labels[~stray][KDTree(points[~stray]).query(points[stray])[1]]
+            known = np.flatnonzero(~stray)[affordable(points[~stray], rng)]
+            labels[stray] = labels[known[Neighbours(points[known]).of(points[stray], 1)[:, 0]]]
         self.labels_ = labels
         return self
 
@@ -94,7 +96,7 @@ def _filled_in(rows: Floats, rng: np.random.Generator) -> Floats:
     if rows.shape[1] > _MAX_FILLED_COLUMNS or len(rows) < _MIN_ROWS_TO_FILL or not copies:
         return rows
     points = _standardised(rows)
-    neighbours = np.tile(KDTree(points).query(points, _NEIGHBOURS + 1)[1], (copies, 1))
+    neighbours = np.tile(Neighbours(points).of(points, _NEIGHBOURS + 1), (copies, 1))
     corners = rows[
         np.column_stack([neighbours[:, 0], rng.permuted(neighbours[:, 1:], axis=1)[:, :2]])
     ]
@@ -106,8 +108,10 @@ def _filled_in(rows: Floats, rng: np.random.Generator) -> Floats:
 
 def _across_cracks(rows: Floats, labels: Ints, count: int) -> list[set[int]]:
     """The parts, grouped where several rows of one are the near neighbours of rows of another."""
+    if count == 1:
+        return [{0}]
     points, most = _standardised(rows), min(_NEIGHBOURS, len(rows) // 10)
-    neighbours = KDTree(points).query(points, range(1, most + 2))[1]
+    neighbours = Neighbours(points).of(points, most + 1)
     first, place = np.nonzero(labels[neighbours] > labels[:, None])
     second = neighbours[first, place]
     mutual = (neighbours[second] == first[:, None]).any(axis=1)

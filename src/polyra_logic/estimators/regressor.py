@@ -4,11 +4,11 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.spatial import KDTree
 from sklearn.base import RegressorMixin
 from sklearn.linear_model import RidgeCV
 
-from polyra_geom.arrays import Floats, Ints, Seed
+from polyra_geom.arrays import Floats, Ints, Seed, generator
+from polyra_geom.neighbours import Neighbours, affordable
 from polyra_logic.estimators.base import RegionEstimator
 from polyra_logic.learn.swarm.fit import fit_swarm
 from polyra_logic.query.swarms import intervals_of_last
@@ -68,9 +68,10 @@ class SwarmRegressor(RegressorMixin, RegionEstimator):  # type: ignore[misc]
         standard = (rows - self._middle) / self._scale
         ridge = RidgeCV(len(rows) * np.logspace(-9, 2, 12)).fit(standard, output.astype(float))
         self._slope = ridge.coef_ / self._scale
-        self._rest = output - rows @ self._slope
-        self._neighbours = KDTree(standard)
-        sheared = fit_swarm({**self._named(rows), name: self._rest}, **self.get_params())
+        rest = output - rows @ self._slope
+        sheared = fit_swarm({**self._named(rows), name: rest}, **self.get_params())
+        kept = affordable(standard, generator(self.random_state))
+        self._neighbours, self._rest = Neighbours(standard[kept]), rest[kept]
         directions = sheared.directions - np.outer(sheared.directions[:, -1], [*self._slope, 0])
         self.region_ = Swarm(
             directions,
@@ -87,8 +88,8 @@ class SwarmRegressor(RegressorMixin, RegionEstimator):  # type: ignore[misc]
         It always answers. `predict_interval` tells which inputs lie outside the data.
         """
         rows = self._rows(X)
-        ranks = range(1, min(_NEIGHBOURS, len(self._rest)) + 1)
-        nearest = self._neighbours.query((rows - self._middle) / self._scale, ranks)[1]
+        count = min(_NEIGHBOURS, len(self._rest))
+        nearest = self._neighbours.of((rows - self._middle) / self._scale, count, self.n_jobs)
         guess = self._rest[nearest].mean(axis=1) + (rows * self._slope).sum(axis=1)
         owner, ends = self._ranges(rows)
         moved = np.clip(guess[owner], ends[:, 0], ends[:, 1])

@@ -1,6 +1,7 @@
 """Questions about a swarm, answered on its arrays."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 
@@ -76,15 +77,32 @@ def member_counts(swarm: Swarm, rows: Floats, n_jobs: int | None) -> Ints:
 
 def intervals_of_last(swarm: Swarm, given: Floats, n_jobs: int | None) -> tuple[Ints, Floats]:
     """The last variable's intervals at each row of the others: each one's row, and its ends."""
-    from polyra_geom.kernels.lines import intervals_along
+    from polyra_geom.kernels.lines import gaps_along
+
+    # Lines that lie close together meet the same conditions, so a tile of them skips the others.
+    order = np.argsort(given[:, :1].sum(axis=1))
 
     def evaluate(block: slice) -> Floats:
-        rows = np.array(given[block], order="C")
-        found = intervals_along(rows, swarm.directions, *swarm.conditions, *swarm.consequents)
-        return np.asarray(np.reshape(found, (-1, 3)) + np.array([block.start, 0, 0]))
+        columns = np.array(given[order[block]].T, order="C")
+        gaps = gaps_along(columns, swarm.directions, *swarm.conditions, *swarm.consequents)
+        flat = np.fromiter(chain.from_iterable(gaps), float, 3 * len(gaps))
+        return np.asarray(_between(flat.reshape(-1, 3)) + np.array([block.start, 0, 0]))
 
     found = np.concatenate(run(evaluate, _tasks(swarm, given, n_jobs), "Finding ranges", n_jobs))
-    return found[:, 0].astype(np.intp), found[:, 1:]
+    owner = order[found[:, 0].astype(np.intp)]
+    by_row = np.argsort(owner, kind="stable")
+    return owner[by_row], found[by_row, 1:]
+
+
+def _between(gaps: Floats) -> Floats:
+    """The closed intervals that open gaps leave. Both come as rows of line, low and high."""
+    line, begin, end = gaps[np.lexsort((gaps[:, 1], gaps[:, 0]))].T
+    # Complex numbers order by their real part first, so the running maximum restarts on each line.
+    reach = np.maximum.accumulate(np.column_stack([line, end]).view(complex)[:, 0]).imag
+    found = np.column_stack([line[1:], reach[:-1], begin[1:]])
+    return np.asarray(
+        found[(reach[:-1] <= begin[1:]) & (reach[:-1] < np.inf) & (begin[1:] > -np.inf)]
+    )
 
 
 def unconditional_members(swarm: Swarm) -> Ints:

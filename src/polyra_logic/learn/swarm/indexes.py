@@ -1,23 +1,31 @@
 """Where members' questions about the rows are answered: in memory, or partition by partition."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from polyra_geom.arrays import Floats, Ints
-from polyra_geom.extremes import Cuts, Extremes, PointIndex, ScanIndex, TreeIndex, merge_extremes
+from polyra_geom.extremes import (
+    Cuts,
+    Extremes,
+    PointIndex,
+    ScanIndex,
+    TreeIndex,
+    merge_extremes,
+    put_outermost_first,
+)
 from polyra_logic.learn.swarm.columns import Columns
 from polyra_logic.learn.swarm.directions import BLOCK
 from polyra_logic.tree.partitions import Partitions
 
-MAX_TREE_COLUMNS = 10
+MAX_TREE_COLUMNS = 5
 
 
 def tree_pays(n_rows: int, width: int) -> bool:
     """Whether a k-d tree beats a scan. Both give the same swarm, up to rounding."""
-    return width <= 3 or (width <= MAX_TREE_COLUMNS and n_rows >= 20 * 4**width)
+    return width <= 3 or (width <= MAX_TREE_COLUMNS and n_rows >= 2000 * 30 ** (width - 3))
 
 
 def centred_points(parts: Partitions, middle: Floats) -> Floats:
@@ -50,17 +58,28 @@ class PartitionedIndex:
         return self.parts.reduce(visit, np.add)
 
 
+def index_maker(
+    points: Floats, columns: Columns, directions: Floats, n_jobs: int | None
+) -> Callable[[slice], PointIndex]:
+    """Takes over centred points, and gives an index over them for any block of directions."""
+    if tree_pays(*points.shape[::-1]):
+        tree = TreeIndex(points, directions, columns.whitening, n_jobs)
+        return lambda used: tree
+    return partial(ScanIndex, points, put_outermost_first(points, columns.whitening), directions)
+
+
 def _local_indexes(
     columns: Columns, directions: Floats, points: Floats, used: Ints
 ) -> Iterator[tuple[PointIndex, Ints]]:
     """Indexes over one partition, each with the questions that it answers."""
     points -= columns.middle[:, None]
-    if tree_pays(*points.shape[::-1]):
-        yield TreeIndex(points, directions, columns.whitening, 1), np.arange(len(used))
-        return
-    for block in np.unique(used // BLOCK).tolist():
-        index = ScanIndex(points, directions, slice(block * BLOCK, (block + 1) * BLOCK))
-        yield index, np.flatnonzero(used // BLOCK == block)
+    size = len(directions) if tree_pays(*points.shape[::-1]) else BLOCK
+    index_for = index_maker(points, columns, directions, 1)
+    for block in np.unique(used // size).tolist():
+        yield (
+            index_for(slice(block * size, (block + 1) * size)),
+            np.flatnonzero(used // size == block),
+        )
 
 
 def _extremes(

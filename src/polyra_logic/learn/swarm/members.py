@@ -9,8 +9,6 @@ from polyra_geom.extremes import (
     Cuts,
     Extremes,
     PointIndex,
-    ScanIndex,
-    TreeIndex,
     extremes_along,
     merge_extremes,
     whitening_error,
@@ -86,16 +84,15 @@ class Members:
             self._add_box(axes, columns.magnitude, along_axes, boxing)
 
     def _fit_in_memory(self, points: Floats, columns: Columns) -> None:
-        settings, count, tree, size = self._settings, len(self.probes), None, MEMBERS_PER_BLOCK
+        settings, count, size = self._settings, len(self.probes), MEMBERS_PER_BLOCK
+        spare = points.copy() if settings.trims else points
+        index_for = indexes.index_maker(spare, columns, self.directions, settings.n_jobs)
         if indexes.tree_pays(*points.shape[::-1]):
-            spare = points.copy() if settings.trims else points
-            tree = TreeIndex(spare, self.directions, columns.whitening, settings.n_jobs)
             longest = _MAX_TREE_TASK if len(points) <= 3 else MEMBERS_PER_BLOCK
             size = min(longest, -(-count // thread_count(settings.n_jobs)))
 
         def fit(members: slice) -> None:
-            used = block_of(members.start, len(self.directions))
-            self._fit(tree or ScanIndex(points, self.directions, used), members)
+            self._fit(index_for(block_of(members.start, len(self.directions))), members)
 
         run(fit, blocks(count, size), "Fitting members", settings.n_jobs)
         if settings.trims:

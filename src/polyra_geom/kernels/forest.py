@@ -5,12 +5,9 @@ my cell, then within my points' extremes along every direction. A node is three 
 a direction, the first of two children, and nothing; or at a leaf, three of its points, negated.
 """
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
-from polyra_geom.arrays import Floats, Ints
+from polyra_geom.arrays import Floats, Ints, Singles
 from polyra_geom.kernels.jit import kernel, larger
 from polyra_geom.kernels.primitives import project, unsigned
 
@@ -23,7 +20,7 @@ _FAR = 1e15
 
 
 @kernel
-def project_rows(points: Floats, directions: Floats) -> NDArray[np.float32]:
+def project_rows(points: Floats, directions: Floats) -> Singles:
     """Points come as columns, and leave as rows. A point's values never depend on the others."""
     n = points.shape[1]
     values, along = np.empty((n, len(directions)), np.float32), np.empty(_TILE)
@@ -38,8 +35,8 @@ def project_rows(points: Floats, directions: Floats) -> NDArray[np.float32]:
 
 @kernel
 def grow(
-    values: NDArray[np.float32], rows: Ints, splitting: int, leaf: int, state: int
-) -> tuple[NDArray[Any], NDArray[Any]]:
+    values: Singles, rows: Ints, splitting: int, leaf: int, state: int
+) -> tuple[Ints, Singles]:
     """The nodes and thresholds of a tree over some rows, which it reorders."""
     nodes, cuts = np.empty((2 * len(rows), 3), np.int32), np.empty(2 * len(rows), np.float32)
     nodes[0, 0], nodes[0, 1], count, node = 0, len(rows), 1, 0
@@ -86,39 +83,34 @@ def grow(
 
 
 @kernel
-def add_scores(
-    targets: NDArray[np.float32],
-    values: NDArray[np.float32],
-    nodes: NDArray[Any],
-    cuts: NDArray[Any],
-    weights: Floats,
-    scores: Floats,
-) -> None:
-    """Add, by its weight, the log of how far each target lies beyond the slabs of its leaf."""
-    place = np.empty(16, np.uint32)
-    for start in range(0, len(targets), len(place)):
-        count = min(len(place), len(targets) - start)
-        place[:] = 0
-        moving = True
-        while moving:  # several descents at once hide the wait for each node
-            moving = False
-            for i in range(count):
+def measure(targets: Singles, values: Singles, nodes: Ints, cuts: Singles, out: Singles) -> None:
+    """How far each target lies beyond the slabs of its leaf."""
+    work = np.empty((5, _TILE), np.uint32)
+    place, moving, first, second, third = work[0], work[1], work[2], work[3], work[4]
+    for start in range(0, len(targets), _TILE):
+        tile = targets[start : start + _TILE]
+        for i in range(len(tile)):
+            place[i], moving[i] = 0, i
+        count = len(tile) * (nodes[0, 0] >= 0)
+        while count:  # many descents at once hide the wait for each node
+            left = 0
+            for i in moving[:count]:
                 node = place[i]
-                axis = nodes[node, 0]
-                side = targets[unsigned(start + i), unsigned(max(axis, 0))] > cuts[node]
-                place[i] = nodes[node, 1] + side if axis >= 0 else node
-                moving |= axis >= 0
-        for i in range(count):
-            target, leaf = targets[start + i], nodes[place[i]]
-            a, b, c = values[-1 - leaf[0]], values[-1 - leaf[1]], values[-1 - leaf[2]]
-            beyond, off = 0.0, 0
-            for k in range(len(target)):
-                low, high = min(a[k], b[k], c[k]), max(a[k], b[k], c[k])
-                beyond = larger(beyond, np.float64(max(low - target[k], target[k] - high)))
+                place[i] = nodes[node, 1] + (tile[i, np.uint32(nodes[node, 0])] > cuts[node])
+                moving[unsigned(left)] = i
+                left += nodes[place[i], 0] >= 0
+            count = left
+        for i in range(len(tile)):
+            node = place[i]
+            first[i], second[i], third[i] = ~nodes[node, 0], ~nodes[node, 1], ~nodes[node, 2]
+        for i in range(len(tile)):
+            beyond, off = np.float32(0), np.int32(0)
+            for k in range(tile.shape[1]):
+                a, b, c = values[first[i], k], values[second[i], k], values[third[i], k]
+                low, high = -larger(larger(-a, -b), -c), larger(larger(a, b), c)
+                under, over = low - tile[i, k], tile[i, k] - high
+                beyond = larger(beyond, larger(under, over))
                 # Whole numbers add up to the same in any order, so this sum may be vectorised.
-                gap = np.int32(
-                    min(abs(target[k] + target[k] - low - high), np.float32(63)) * np.float32(512)
-                )
-                off += np.int32(gap * gap)  # type: ignore[assignment]
-            centre = np.sqrt(off / len(target)) / 1024
-            scores[start + i] += weights[start + i] * np.log(_FLOOR + beyond + _OFF_CENTRE * centre)
+                gap = np.int32(larger(-abs(under - over), np.float32(-63)) * np.float32(128))
+                off = np.int32(off + gap * gap)
+            out[start + i] = _FLOOR + beyond + _OFF_CENTRE / 256 * np.sqrt(np.float32(off / WIDTH))

@@ -11,6 +11,7 @@ from polyra_geom.kernels.jit import helper, kernel, larger
 from polyra_geom.kernels.primitives import bound_box, partition, project, span, unsigned
 
 _TILE = 128
+_SPARE = 8  # places after a tile, of which two are used; eight keep its rows aligned
 _LEAF = 48
 _MAX_DEPTH = 48
 _TINY = 1e-300  # a point on the edge of a condition meets it
@@ -18,11 +19,28 @@ _TINY = 1e-300  # a point on the edge of a condition meets it
 
 @helper
 def _project_tile(points: Floats, start: int, directions: Floats, values: Floats) -> int:
-    """Project the tile of points from `start` on every direction, and return its size."""
+    """Project the tile of points from `start` on every direction, and return its size.
+
+    Each direction's row ends with its negated least value and its greatest.
+    """
     count = min(_TILE, points.shape[1] - start)
     for direction in range(len(directions)):
         project(points, start, count, directions[direction], values[direction])
+        values[direction, -2], values[direction, -1] = span(values[direction], count)
     return int(count)
+
+
+@helper
+def _most_excess(
+    values: Floats, direction: Ints, lower: Floats, upper: Floats, member: int
+) -> float:
+    """The farthest that any point of the tile lies outside one of the member's slabs."""
+    most, end = -np.inf, values.shape[1] - 1
+    for slab in range(direction.shape[1]):
+        at = unsigned(direction[member, slab])
+        most = larger(most, lower[member, slab] + values[at, unsigned(end - 1)])
+        most = larger(most, values[at, unsigned(end)] - upper[member, slab])
+    return most
 
 
 @helper
@@ -56,22 +74,15 @@ def by_projecting(
     """Project a tile of points on each direction once, and run the members over the projections."""
     n = points.shape[1]
     inside = np.empty(n, np.bool_)
-    values = np.empty((len(directions), min(n, _TILE)))
-    flags, reach = np.empty((3, _TILE), np.int64), np.empty((len(directions), 2))
+    values = np.empty((len(directions), min(n, _TILE) + _SPARE))
+    flags = np.empty((3, _TILE), np.int64)
     alive, met, kept = flags[0], flags[1], flags[2]
     for start in range(0, n, _TILE):
         count = _project_tile(points, start, directions, values)
-        for direction in range(len(directions)):
-            reach[direction, 0], reach[direction, 1] = span(values[direction], count)
         for i in range(count):
             alive[i] = 1
         for member in range(len(if_direction)):
-            cuts = False
-            for slab in range(then_direction.shape[1]):
-                at = unsigned(then_direction[member, slab])
-                cuts |= -reach[at, 0] < then_lower[member, slab]
-                cuts |= reach[at, 1] > then_upper[member, slab]
-            if not cuts:
+            if _most_excess(values, then_direction, then_lower, then_upper, member) <= 0:
                 continue
             for i in range(count):
                 met[i] = kept[i] = 1
@@ -261,15 +272,17 @@ def worst_members(
     """
     n = points.shape[1]
     depth, worst = np.empty(n), np.empty(n, np.int64)
-    values, work = np.empty((len(directions), min(n, _TILE))), np.empty((2, _TILE))
+    values, work = np.empty((len(directions), min(n, _TILE) + _SPARE)), np.empty((2, _TILE))
     within, beyond = work[0], work[1]
     for start in range(0, n, _TILE):
         count = _project_tile(points, start, directions, values)
         deepest, culprit = depth[start:], worst[start:]
         for i in range(count):
             deepest[i], culprit[i] = -np.inf, -1
+        least = -np.inf
         for member in range(len(skip)):
-            if skip[member]:
+            most = _most_excess(values, then_direction, then_lower, then_upper, member)
+            if skip[member] or most <= least:
                 continue
             _excess(values, count, if_direction, if_lower, if_upper, member, within)
             _excess(values, count, then_direction, then_lower, then_upper, member, beyond)
@@ -277,6 +290,7 @@ def worst_members(
                 here = min(_TINY - within[i], beyond[i])
                 culprit[i] += (member - culprit[i]) * (here > deepest[i])
                 deepest[i] = larger(deepest[i], here)
+            least = -span(deepest, count)[0]
     return depth, worst
 
 
@@ -294,7 +308,7 @@ def count_members(
     """For each point, how many members' conditions it meets, and how many of those it breaks."""
     n = points.shape[1]
     counts = np.zeros((2, n), np.int64)
-    values, work = np.empty((len(directions), min(n, _TILE))), np.empty((2, _TILE))
+    values, work = np.empty((len(directions), min(n, _TILE) + _SPARE)), np.empty((2, _TILE))
     within, beyond = work[0], work[1]
     for start in range(0, n, _TILE):
         count = _project_tile(points, start, directions, values)

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from polyra_geom.arrays import Floats, Ints
-from polyra_geom.kernels.forest import WIDTH, add_scores, grow, project_rows
+from polyra_geom.arrays import Floats, Ints, Singles
+from polyra_geom.kernels.forest import WIDTH, grow, measure, project_rows
 from polyra_geom.parallel import blocks, one_blas_thread, run, thread_count
 
 FOLDS = 4
@@ -113,8 +113,8 @@ class _Group(NamedTuple):
     rows: Ints
     """The sample, sorted."""
     folds: Ints
-    values: Any
-    trees: list[tuple[Any, Any]]
+    values: Singles
+    trees: list[tuple[Ints, Singles]]
 
 
 class GradedSwarm:
@@ -154,13 +154,17 @@ class GradedSwarm:
         place = np.minimum(np.searchsorted(self._keys, keys), len(self._keys) - 1)
         known = np.where(self._keys[place] == keys, self._known[place], -1)
         seen = np.flatnonzero(known >= 0)
+        distances = np.empty((FOLDS, len(rows)), dtype=np.float32)
         for group in self._groups:
             place = np.minimum(np.searchsorted(group.rows, known[seen]), len(group.rows) - 1)
             sampled = group.rows[place] == known[seen]
-            targets, weights = project_rows(points, group.directions), np.full(len(rows), 1 / FOLDS)
-            for fold, tree in enumerate(group.trees):
-                weights[seen[sampled]] = group.folds[place[sampled]] == fold
-                add_scores(targets, group.values, *tree, weights, scores)
+            targets = project_rows(points, group.directions)
+            for tree, out in zip(group.trees, distances, strict=True):
+                measure(targets, group.values, *tree, out)
+            logs = np.log(distances)
+            grades = logs.sum(axis=0) / FOLDS
+            grades[seen[sampled]] = logs[group.folds[place[sampled]], seen[sampled]]
+            scores += grades
         return scores / len(self._groups)
 
 

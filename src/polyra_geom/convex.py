@@ -80,18 +80,24 @@ class Convex:
                 break
         return point
 
-    def corrected(self, point: Floats, active: Bools, size: Floats) -> Floats:
-        """The point moved onto some rows' planes, undoing the rounding of numbers of `size`."""
-        A, b = self.polyhedron.A[active], self.polyhedron.b[active]
-        if len(b):
-            inverse = np.linalg.pinv(self.A[active], 1e-10) * self._row_scale[active]
-            for _ in range(2):
-                point = point + self.scale * (inverse @ (b - A @ point))
-                point[np.abs(point) < 1e-15 * size] = 0
-            for row in np.flatnonzero(np.count_nonzero(A, axis=1) == 1):
-                column = np.argmax(A[row] != 0)
-                point[column] = b[row] / A[row, column]
-        return point + 0.0
+    def corrected(self, points: Floats, active: Bools, size: Floats) -> Floats:
+        """Points moved onto their active planes, undoing the rounding of numbers of `size`."""
+        count = active.sum(axis=-1).max(initial=0)
+        if not count:
+            return points + 0.0
+        rows = np.argsort(~active, kind="stable")[..., :count]
+        used = np.take_along_axis(active, rows, -1)[..., None]
+        A, b = self.polyhedron.A[rows] * used, self.polyhedron.b[rows]
+        inverse = (
+            np.linalg.pinv(self.A[rows] * used, 1e-10) * (self._row_scale[rows, None] * used).mT
+        )
+        for _ in range(2):
+            miss = b - np.vecdot(A, points[..., None, :])
+            points = points + self.scale * np.vecdot(inverse, miss[..., None, :])
+            points[np.abs(points) < 1e-15 * size] = 0
+        *point, row, column = np.nonzero(A * ((A != 0).sum(axis=-1, keepdims=True) == 1))
+        points[*point, column] = b[*point, row] / A[*point, row, column]
+        return points + 0.0
 
     def ray_down(self, cost: Floats) -> Floats | None:
         """A direction in which the polyhedron goes on for ever while the cost falls."""

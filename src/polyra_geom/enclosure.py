@@ -22,6 +22,7 @@ _MAX_CHANGES = 400
 _SETTLING_WINS_BACK = 5  # of the growth from a dropped facet, all but about a fifth
 _MAX_SPIKE = 2.0  # widths of the polytope, by which dropping a facet may extend it
 _CORNERS_TRIED = 4
+_MERGED_FACETS = 8
 _HOPELESS_PRICE = 1.0  # a facet that costs more must cut off two thirds of the volume
 
 
@@ -140,6 +141,19 @@ class Encloser:
                 break
         return shape
 
+    def within(self, shape: Enclosure, budget: int) -> Enclosure:
+        """The smallest bounded polytope found with `budget` facets, or else with the fewest."""
+        start = shape
+        # With facets to spare, the least useful can simply go.
+        while len(shape.b) > max(budget, self.dimension + min(self.dimension, 4)) and (
+            (facet := self._least_useful(shape, math.inf)) is not None
+        ):
+            shape = self._sweep(without_facet(shape, facet))
+        shape = shape if shape is start else self.settle(self.measured(shape.A, shape.b))
+        while len(shape.b) > budget and (fewer := self.with_fewer_facets(shape)):
+            shape = fewer
+        return shape
+
     def with_fewer_facets(self, shape: Enclosure) -> Enclosure | None:
         """The smallest bounded polytope found with one facet less, whatever that costs."""
         if len(shape.b) <= self.dimension + 1:
@@ -148,7 +162,7 @@ class Encloser:
         starts = [np.delete(shape.A, facet, axis=0) for facet in order[:3]]
         # A box survives the loss of no facet, but two of its facets can become one.
         polar = self._polar(shape) / self._size
-        for pair in combinations(order[: self.dimension + 2], 2):
+        for pair in combinations(order[: min(self.dimension + 2, _MERGED_FACETS)], 2):
             starts.append(
                 np.vstack([np.delete(polar, pair, axis=0), polar[list(pair)].sum(axis=0)])
             )

@@ -4,14 +4,15 @@ The ray from the points' mean through a target leaves the hull at one facet, whi
 finds. The target's *gauge* is how many times farther out than that facet it lies.
 """
 
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
 
 from polyra_geom import highs
-from polyra_geom.arrays import Floats, Ints, largest_magnitude, rounding_error
+from polyra_geom.arrays import Floats, Ints, largest_magnitude, rounding_error, unit_rows
 from polyra_geom.errors import BudgetError, SolverError
-from polyra_geom.parallel import progress
+from polyra_geom.parallel import blocks, progress
 from polyra_geom.polyhedron import Polyhedron
 from polyra_geom.qhull import qhull
 from polyra_geom.span import Span, supporting
@@ -22,6 +23,11 @@ GAUGE_TOLERANCE = 1e-9
 """A point is inside if it is no more than this share farther from the mean than the hull's edge."""
 MAX_FACETS = 20_000
 _LIKELY_FEW_FACETS = 4  # dimensions; in more, only the upper bound on facets is safe to go by
+
+_CELLS_PER_BATCH = 1 << 21
+_FIRST_BATCH = 8
+_SHARING_PAYS = 0.002  # if a batch answers for this share of the other targets
+_CLEARLY_OUTSIDE = 0.01
 
 
 class PointHull:
@@ -43,6 +49,14 @@ class PointHull:
         """The dimension of the hull itself."""
         return len(self._columns)
 
+    @cached_property
+    def corners(self) -> Floats:
+        """The points, less those that are cheaply seen not to be corners."""
+        if 1 < self.rank <= _LIKELY_FEW_FACETS:
+            with suppress(SolverError):
+                return np.asarray(self.points[np.sort(qhull(self._columns.T).vertices)])
+        return self.points
+
     def box(self) -> Polyhedron:
         """The slabs, and the bounds of each variable."""
         axes = np.eye(self.points.shape[1])
@@ -53,22 +67,31 @@ class PointHull:
         depths = self._off_the_flat(targets).max(axis=1, initial=-np.inf)
         if not self.rank:
             return np.asarray(depths)
-        places, waiting = self._span.coordinates(targets), np.arange(len(targets))
+        places = self._span.coordinates(targets)
         grain = rounding_error(self._span.along.T, self._magnitude)
-        shared = solved = 0
+
+        def note(which: Ints, normals: Floats) -> None:
+            beyond = np.vecdot(places[which], normals) - np.abs(normals) @ grain
+            depths[which] = np.maximum(depths[which], beyond - 1 - GAUGE_TOLERANCE)
+
+        waiting, sharing = np.arange(len(targets)), True
+        largest = max(16, _CELLS_PER_BATCH // max(len(self.points), self.rank**2))
+        if self.rank > _LIKELY_FEW_FACETS and len(targets) > 1:
+            for block in blocks(len(targets), largest):  # most are outside for all to see
+                note(waiting[block], self._touching(places[block]))
+            waiting = np.flatnonzero(depths < _CLEARLY_OUTSIDE)
         with progress("Checking rows") as advance:
             while len(waiting):
-                normal, corners = self._facet_towards(places[waiting[0]])
-                # The facet also answers for every target whose ray passes through it.
-                tried = waiting[: None if solved < 20 + 10 * shared else 1]
-                answered = np.arange(len(tried)) == 0
-                if len(corners) == self.rank and len(tried) > 1:
-                    weights = np.linalg.pinv(self._columns[:, corners]) @ places[tried].T
-                    answered |= (weights >= 0).all(axis=0)
-                done, solved, shared = tried[answered], solved + 1, shared + answered.sum() - 1
-                beyond = places[done] @ normal - 1 - GAUGE_TOLERANCE - np.abs(normal) @ grain
-                depths[done] = np.maximum(depths[done], beyond)
-                waiting = waiting[1:] if len(done) == 1 else np.delete(waiting, answered.nonzero())
+                batch, waiting = np.split(waiting, [_FIRST_BATCH if sharing else largest])
+                normals, cones = self._facets_towards(places[batch])
+                note(batch, normals)
+                # A facet also answers for every target whose ray passes through it.
+                before = len(waiting)
+                for normal, cone in zip(normals, cones, strict=True) if sharing else ():
+                    through = (cone @ places[waiting].T >= 0).all(axis=0)
+                    note(waiting[through], normal)
+                    waiting = waiting[~through]
+                sharing = sharing and before - len(waiting) > _SHARING_PAYS * before
                 advance()
         return np.asarray(depths)
 
@@ -77,7 +100,7 @@ class PointHull:
         off = self._off_the_flat(target[None])[0]
         if off.max(initial=0) > 0 or not self.rank:
             return self.slabs.take(off.argmax(keepdims=True))
-        normal = self._span.along @ self._facet_towards(self._span.coordinates(target))[0]
+        normal = self._span.along @ self._facets_towards(self._span.coordinates(target[None]))[0][0]
         influence = np.abs(normal) * np.ptp(self.points, axis=0)
         normal = np.where(influence > 1e-12 * influence.max(), normal, 0)
         return supporting(normal[None] / (np.abs(normal).max() or 1), self.points)
@@ -120,22 +143,29 @@ class PointHull:
             excess > 0, excess / np.where(size > 0, size, np.abs(b) + (b == 0)), -np.inf
         )
 
-    def _facet_towards(self, place: Floats) -> tuple[Floats, Ints]:
-        """The facet `normal @ z <= 1` that the ray to a place crosses, and the points on it."""
+    def _touching(self, normals: Floats) -> Floats:
+        """The normals, scaled so that `normal @ z <= 1` touches the hull."""
+        reach = (normals @ self._columns).max(axis=1, keepdims=True)
+        return np.asarray(normals / np.where(reach > 0, reach, 1))
+
+    def _facets_towards(self, places: Floats) -> tuple[Floats, Floats]:
+        """The facets `normal @ z <= 1` that the rays to some places cross.
+
+        Also their cones: `cone @ z >= 0` where the ray to `z` crosses the same facet; or NaN.
+        """
         from polyra_geom.kernels.simplex import maximise
 
-        length = np.abs(place).max()
-        if not length:
-            return place, np.empty(0, dtype=np.intp)
-        (normal,), (corners,) = maximise(self._columns, place[None] / length)
-        if corners.min() >= 0:  # the proposal stands if it is feasible, and its weights are too
-            inverse = np.linalg.pinv(self._columns[:, corners])
-            normal, weights = inverse.sum(axis=0), inverse @ place / length
-            reached = np.abs(self._columns[:, corners] @ np.maximum(weights, 0) - place / length)
-            if reached.max() < 1e-11 and (normal @ self._columns).max() < 1 + GAUGE_TOLERANCE / 2:
-                return normal, corners
-        solution = highs.minimize(-place, self._columns.T, np.ones(len(self.points)))
-        if solution.status != "optimal":
-            raise SolverError("could not find a facet of the hull")
-        normal = solution.point / (solution.point @ self._columns).max()
-        return normal, np.empty(0, dtype=np.intp)
+        rays = unit_rows(places)
+        corners = self._columns.T[maximise(self._columns, rays)[1]].mT
+        cones = np.linalg.pinv(corners)
+        # A proposal stands if it is feasible, and its weights are too.
+        normals, weights = cones.sum(axis=1), np.maximum(cones @ rays[..., None], 0)
+        missed = np.abs((corners @ weights)[..., 0] - rays).max(axis=1)
+        slanted = np.abs(cones @ corners - np.eye(self.rank)).max(axis=(1, 2))
+        too_far = (normals @ self._columns).max(axis=1) > 1 + GAUGE_TOLERANCE / 2
+        for k in np.flatnonzero((missed > 1e-11) | (slanted > 1e-9) | too_far):
+            solution = highs.minimize(-rays[k], self._columns.T, np.ones(len(self.points)))
+            if solution.status != "optimal":
+                raise SolverError("could not find a facet of the hull")
+            normals[k], cones[k] = self._touching(solution.point[None])[0], np.nan
+        return normals, np.asarray(cones)

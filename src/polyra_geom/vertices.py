@@ -55,8 +55,8 @@ def vertices(rounded: Rounded) -> Floats:
     """The corners of the closure, one to a row."""
     convex, corners = rounded.convex, rounded_vertices(rounded)
     exact = rounded.lift(corners)
-    for point, corner in zip(exact, corners, strict=True):
-        active = convex.flat.copy()
-        active[rounded.rows] = rounded.A @ corner > 1 - _ON_PLANE
-        point[:] = convex.corrected(point, active, np.abs(rounded.basis).sum(axis=1))
+    for block in blocks(len(corners), 1024):
+        active = np.tile(convex.flat, (len(corners[block]), 1))
+        active[:, rounded.rows] = corners[block] @ rounded.A.T > 1 - _ON_PLANE
+        exact[block] = convex.corrected(exact[block], active, np.abs(rounded.basis).sum(axis=1))
     return exact

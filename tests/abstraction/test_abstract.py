@@ -226,3 +226,9 @@ def test_the_same_seed_gives_the_same_rule(ring_swarm):
 def test_impossible_options_are_named(options, small_swarm):
     with pytest.raises(ValueError, match=next(iter(options))):
         small_swarm.abstract(**options)
+
+
+@pytest.mark.parametrize("d", [2, 3])
+def test_chance_gaps_in_thin_tails_make_no_pieces(d, rng):
+    rows = rng.normal(size=(9000, d)) + 30 * (np.arange(9000) % 3)[:, None]
+    assert len(fit_swarm(rows).abstract().polytopes()) == 3

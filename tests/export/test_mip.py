@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from oracles import NAMES, random_region
 from scipy.optimize import linprog, milp
+from scipy.spatial import ConvexHull
 
 from polyra_logic import (
     FALSE,
@@ -90,7 +91,7 @@ def test_an_exact_hull_by_weights_and_by_cuts(library, rng):
         found = handle.solve(lambda solve=solve: solve(cost))
         assert found
         assert cost @ found.point == pytest.approx(expected, abs=1e-5)
-        assert handle.n_columns == (0 if lazy else 50)
+        assert handle.n_columns == (0 if lazy else len(ConvexHull(points).vertices))
 
 
 @every_library

@@ -158,3 +158,9 @@ def test_reduce_drops_members_that_cannot_reach_a_window(ring_swarm, rng):
     reduced, points = region.reduce(), rng.random((20_000, 2))
     assert np.array_equal(reduced.contains(points), region.contains(points))
     assert len(reduced.children[0]) < len(ring_swarm) / 2
+
+
+def test_a_training_row_spares_the_search(rng):
+    swarm = fit_swarm(rng.normal(size=(2000, 12)))
+    region = swarm & (variables("x0")[0] >= 1)
+    assert region.contains(region.is_empty(max_steps=1).witness)

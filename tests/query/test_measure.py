@@ -254,3 +254,16 @@ def test_dust_in_place_of_zeros_changes_no_bound(seed):
     low, high = polytope((A + dust) * units, b).bounds()
     np.testing.assert_allclose(low * units, corners.min(axis=0), atol=1e-7)
     np.testing.assert_allclose(high * units, corners.max(axis=0), atol=1e-7)
+
+
+@pytest.mark.parametrize("kept", [1, 2, 3])
+def test_a_shadow_of_many_halfspaces_is_the_hull_of_the_corners(kept, rng):
+    A = np.vstack([rng.normal(size=(40, 5)), np.eye(5), -np.eye(5)])
+    corners = HalfspaceIntersection(np.column_stack([A, -np.ones(50)]), np.zeros(5)).intersections
+    units = np.array([1e-6, 1, 1e6, 1, 1])
+    region = polytope(A / units, np.ones(50))
+    shadow = region.project(region.variables[:kept])
+    flat = corners[:, :kept]
+    expected = np.ptp(flat) if kept == 1 else ConvexHull(flat).volume
+    assert shadow.volume().value == pytest.approx(expected * units[:kept].prod(), rel=1e-8)
+    assert shadow.contains(flat * units[:kept] * (1 - 1e-9)).all()

@@ -10,7 +10,7 @@ import numpy as np
 
 from polyra_geom.arrays import Bools, Floats, Ints
 from polyra_geom.kernels.jit import helper, kernel, larger
-from polyra_geom.kernels.primitives import project, unsigned
+from polyra_geom.kernels.primitives import project, span, unsigned
 from polyra_geom.parallel import blocks, run
 
 FAR = 1e7
@@ -129,9 +129,9 @@ def _dual_simplex(
                 inverse[k, j] = 0.0
             inverse[k, k] = 1.0 if gain[k] >= 0 else -1.0
             weight[k], basis[k] = abs(gain[k]), -1
-        worst, checked = 0.0, False
+        held, checked = True, False
         for turn in range(100 + 50 * d):
-            if worst <= 1 + _SLACK:
+            if held:
                 if checked or (turn and size == d + n):
                     break
                 _fill_pool(rows, skips[task], point, basis, pool, source, work)
@@ -145,7 +145,9 @@ def _dual_simplex(
             worst, entering = 0.0, 0
             for i in range(size):
                 worst = larger(worst, values[i])
-            if worst > 1 + _SLACK:
+            # Far out, rounding alone would let twins take turns in the basis for ever.
+            held = worst <= 1 + _SLACK + 1e-13 * max(span(point, d))
+            if not held:
                 for i in range(size):
                     entering = max(entering, i if values[i] == worst else 0)
                 leaving = _pivot(inverse, pool[:, entering], weight, limit, work)

@@ -7,12 +7,16 @@ from polyra_geom import Backend, BudgetError, Polyhedron, Verdict
 from polyra_geom.backends import BackendLike, resolve_backend
 from polyra_logic.query.branching import Branch, Brancher
 from polyra_logic.query.circuit import remembered
+from polyra_logic.query.membership import holds
 from polyra_logic.query.swarms import members_missing_from, with_members
 from polyra_logic.rewrite.simplify import simplify
 from polyra_logic.tree.nodes import And, Not, Or, join, operands, over_same_names
 from polyra_logic.tree.options import check_count
 from polyra_logic.tree.region import MAX_STEPS, Region
-from polyra_logic.tree.swarm import Swarm
+from polyra_logic.tree.swarm import Swarm, training_rows_in
+
+_FIRST_ROWS = 16
+_ROWS_TRIED = 2000
 
 
 class Budget:
@@ -106,6 +110,12 @@ def _next_branch(choices: list[_Choice], blame: int | None) -> Branch | None:
 def is_empty(region: Region, backend: BackendLike = None, max_steps: int = MAX_STEPS) -> Verdict:
     """Whether the region holds no point."""
     search = Search(region, backend, Budget(max_steps))
+    if backend is None and search.brancher.swarms:
+        # In many columns, a search can wander for long between a swarm's members.
+        rows = training_rows_in(region, region.variables)
+        for block in (rows[:_FIRST_ROWS], rows[:: len(rows) // _ROWS_TRIED + 1]):
+            if len(block) and (inside := holds(region, block)).any():
+                return Verdict(False, block[inside.argmax()].copy())
     verdict = search.is_empty(search.brancher.start())
     if verdict.witness is None:
         return verdict

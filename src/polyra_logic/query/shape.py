@@ -84,10 +84,15 @@ def _true_corners(region: Region, pieces: list[Rounded], candidates: Floats) -> 
     normals: list[list[Floats]] = [[] for _ in candidates]
     solid = np.zeros(len(candidates), dtype=bool)
     rng = np.random.default_rng(0)
-    for piece in sorted(pieces, key=lambda piece: -piece.dimension):
+
+    def excess_in(piece: Rounded) -> Floats:
         A, b = piece.convex.polyhedron.A, piece.convex.polyhedron.b
-        excess = (candidates @ A.T - b) / (np.abs(A) @ size + 1e-300)
-        for k in np.flatnonzero((excess <= _SAME_POINT).all(axis=1)):
+        return np.asarray((candidates @ A.T - b) / (np.abs(A) @ size + 1e-300))
+
+    alone = sum(1 * (excess_in(piece) <= _SAME_POINT).all(axis=1) for piece in pieces) == 1
+    for piece in sorted(pieces, key=lambda piece: -piece.dimension):
+        A, excess = piece.convex.polyhedron.A, excess_in(piece)
+        for k in np.flatnonzero((excess <= _SAME_POINT).all(axis=1) & ~alone):
             solid[k] |= piece.dimension == len(size)
             if piece.dimension == len(size) or not solid[k] or _sticks_out(pieces, piece):
                 touched = np.flatnonzero(excess[k] >= -_SAME_POINT).tolist()
@@ -96,7 +101,7 @@ def _true_corners(region: Region, pieces: list[Rounded], candidates: Floats) -> 
                 ]
                 normals[k].extend(A[outer] * size / (np.abs(A[outer]) @ size)[:, None])
     rank = [np.linalg.matrix_rank(np.array(found), 1e-9) if found else 0 for found in normals]
-    return np.asarray(candidates[np.array(rank) == len(size)])
+    return np.asarray(candidates[alone | (np.array(rank) == len(size))])
 
 
 def _sticks_out(pieces: list[Rounded], flat: Rounded) -> bool:

@@ -233,7 +233,7 @@ class Formulation:
 
     def _add_weights(self, hull: Hull, switch: int | None) -> None:
         """The variables are a weighted mean of the rows."""
-        points, program = hull.points, self.program
+        points, program = hull.geometry.corners, self.program
         weights, low = program.add_columns(len(points), binary=False), points.min(axis=0)
         if switch is None:
             program.add_row(weights, np.ones(len(points)), 1, equal=True)

@@ -1,6 +1,7 @@
 """Libraries that take one row at a time."""
 
 import importlib
+import operator
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -17,10 +18,15 @@ class RowAdapter(Adapter):
         for binary in program.binary[len(self.columns) - len(program.widths) :]:
             self.columns.append(self.new_variable(f"{self.name}_v{len(self.columns)}", binary))
         for row in rows:
-            pairs = zip(row.values.tolist(), row.columns.tolist(), strict=True)
-            total = self.total(value * self.columns[column] for value, column in pairs)
+            total = self.weighted(
+                row.values.tolist(), [self.columns[k] for k in row.columns.tolist()]
+            )
             relation = total == row.bound if row.equal else total <= row.bound
             self.constraints.append(self.new_row(f"{self.name}_c{len(self.constraints)}", relation))
+
+    def weighted(self, values: list[float], columns: list[Any]) -> Any:
+        """The sum of variables or expressions, each times its value."""
+        return self.total(map(operator.mul, values, columns))
 
     def total(self, terms: Iterable[Any]) -> Any:
         """A sum, in linear time."""
@@ -40,8 +46,15 @@ class Highs(RowAdapter):
 
     library = "highspy"
 
-    def total(self, terms: Iterable[Any]) -> Any:
-        return self.model.qsum(terms)
+    def weighted(self, values: list[float], columns: list[Any]) -> Any:
+        total, plain = self.model.expr(), self.lib.highs_var
+        for value, column in zip(values, columns, strict=True):
+            if isinstance(column, plain):  # its operators would make an expression for each term
+                total.idxs.append(column.index)
+                total.vals.append(value)
+            else:
+                total += value * column
+        return total
 
     def new_variable(self, name: str, binary: bool) -> Any:
         return (

@@ -5,7 +5,7 @@ import numpy as np
 from polyra_geom import BudgetError, Polyhedron
 from polyra_geom.arrays import Floats
 from polyra_geom.convex import Convex
-from polyra_geom.enclosure import Encloser, Prices
+from polyra_geom.enclosure import Encloser, Enclosure, Prices
 from polyra_geom.span import Span, supporting
 from polyra_logic.abstraction.fitted import MAX_SLANTED_COLUMNS
 
@@ -52,24 +52,34 @@ def _normals(points: Floats, budget: int, rng: np.random.Generator) -> Floats:
         axes = np.linalg.eigh(points @ points.T)[1].T  # the thinnest directions first
         return np.vstack([start, np.stack([axes, -axes], axis=1).reshape(-1, d)])[:budget]
     working = rng.permutation(n)[:_WORKING_ROWS]
-    for _ in range(1 + (n > _WORKING_ROWS)):
-        normals = _search(points[:, working], start, budget, rng)
-        reach = (normals @ points[:, working]).max(axis=1, keepdims=True)
-        working = np.union1d(working, np.flatnonzero((normals @ points > reach).any(axis=0)))
-    return normals
-
-
-def _search(points: Floats, start: Floats, budget: int, rng: np.random.Generator) -> Floats:
-    """Grow from a plain start, shrink from a rich one, and keep the smaller."""
-    encloser = Encloser(points, 1e-9 * np.ptp(points, axis=1), _PRICES, rng)
+    encloser = _encloser(points[:, working], rng)
     found = [encloser.around(start)]
-    for normals in (start, encloser.first_guess()):
-        shape = encloser.best(normals, add=False)
-        while len(shape.b) > budget and (fewer := encloser.with_fewer_facets(shape)):
-            shape = fewer
+    for normals in (
+        start,
+        encloser.first_guess(),
+    ):  # grow from a plain start, shrink from a rich one
+        shape = encloser.within(encloser.best(normals, add=False), budget)
         while len(shape.b) < budget and (more := encloser.with_more_facets(shape)):
             shape = more
+        found.append(encloser.measured(shape.A, shape.b))
+    best = _smallest(found, budget)
+    if n > _WORKING_ROWS:  # settle again, now with the rows that stick out
+        outside = np.flatnonzero((best.A @ points > best.b[:, None]).any(axis=0))
+        encloser = _encloser(points[:, np.union1d(working, outside)], rng)
+        best = encloser.around(best.A)
+        best = _smallest([best, encloser.settle(best)], budget)
+    return best.A
+
+
+def _encloser(points: Floats, rng: np.random.Generator) -> Encloser:
+    return Encloser(points, 1e-9 * np.ptp(points, axis=1), _PRICES, rng)
+
+
+def _smallest(shapes: list[Enclosure], budget: int) -> Enclosure:
+    """The first is known to be bounded and within the budget."""
+
+    def allowed(shape: Enclosure) -> bool:
         convex = Convex.of(Polyhedron(shape.A, shape.b))
-        if len(shape.b) <= budget and convex is not None and convex.is_bounded:
-            found.append(encloser.measured(shape.A, shape.b))
-    return min(found, key=lambda shape: shape.volume).A
+        return len(shape.b) <= budget and convex is not None and convex.is_bounded
+
+    return min([shapes[0], *filter(allowed, shapes[1:])], key=lambda shape: shape.volume)

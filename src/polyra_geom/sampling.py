@@ -1,5 +1,7 @@
 """Uniform points in a bounded polyhedron, flat or not."""
 
+from copy import copy
+
 import numpy as np
 
 from polyra_geom.arrays import Floats
@@ -21,11 +23,12 @@ _MAX_ROUNDINGS = 8
 class Sampler:
     """Draws by rejection in few dimensions, and by hit-and-run with many chains in more.
 
-    It improves the coordinates of `rounded` as it warms up.
+    Attributes:
+        rounded: The coordinates of `draw`, which are improved while warming up.
     """
 
     def __init__(self, rounded: Rounded, rng: np.random.Generator) -> None:
-        self.rounded, self._rng = rounded, rng
+        self.rounded, self._rng = copy(rounded), rng
         self._box: tuple[Floats, Floats] | None = None
         if rounded.is_cube:
             self._box = -np.ones(rounded.dimension), np.ones(rounded.dimension)

@@ -267,3 +267,11 @@ def test_a_shadow_of_many_halfspaces_is_the_hull_of_the_corners(kept, rng):
     expected = np.ptp(flat) if kept == 1 else ConvexHull(flat).volume
     assert shadow.volume().value == pytest.approx(expected * units[:kept].prod(), rel=1e-8)
     assert shadow.contains(flat * units[:kept] * (1 - 1e-9)).all()
+
+
+def test_samples_of_a_union_in_many_dimensions_are_inside_and_even(rng):
+    A = np.vstack([np.eye(10), -np.eye(10), rng.normal(size=(8, 10))])
+    first, second = (polytope(A, 1 + A @ np.full(10, shift)) for shift in (0, 5))
+    points = (first | second).sample(2000, 0)
+    assert (first | second).contains(points).all()
+    assert stats.binomtest(first.contains(points).sum(), 2000).pvalue > 1e-3

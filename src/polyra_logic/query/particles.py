@@ -37,8 +37,8 @@ class Particles:
         self._region, self._rng = region, rng
         self._brancher = remembered(region, Brancher)
         self._start = self._brancher.start()
-        self.rounded = Rounded(envelope)
-        self._sampler = Sampler(self.rounded, rng)
+        self._sampler = Sampler(Rounded(envelope), rng)
+        self.rounded = self._sampler.rounded
         self._unit = np.linalg.norm(self.rounded.basis, axis=1)
         self._acceptance = float(self._inside(self._sampler.draw(_TRIAL)).mean())
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from polyra_geom import highs
 from polyra_geom.arrays import Bools, Floats, Ints
-from polyra_geom.boxes import as_box
+from polyra_geom.boxes import as_box, crossed_bounds
 from polyra_geom.errors import SolverError
 from polyra_geom.polyhedron import Polyhedron
 from polyra_geom.scaling import balance, power_of_two, row_scales
@@ -49,6 +49,8 @@ def find_interior(polyhedron: Polyhedron) -> Interior | Conflict:
     """A point in the relative interior, or the reason why there is none."""
     if (box := as_box(polyhedron)) is not None:
         return Interior(box.point, box.flat)
+    if (crossed := crossed_bounds(polyhedron)) is not None:
+        return Conflict(crossed)
     columns = balance(polyhedron.A, polyhedron.b)[1]
     found = _search(polyhedron, columns)
     if isinstance(found, Interior) or found.overlooked is None:

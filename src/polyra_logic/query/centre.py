@@ -12,6 +12,7 @@ from polyra_logic.query.decide import is_empty
 from polyra_logic.query.independence import narrowed
 from polyra_logic.query.measure import sample
 from polyra_logic.query.pieces import as_polyhedron, polytopes
+from polyra_logic.query.shape import connected_groups
 from polyra_logic.rewrite.normal_forms import expand_hulls
 from polyra_logic.rewrite.simplify import simplify
 from polyra_logic.tree.names import widen
@@ -25,14 +26,17 @@ _MAX_OBSTACLES = 400  # with more, the largest ball within one piece has to do
 
 
 def center(region: Region) -> Ball:
-    """A ball inside, which is the largest if the region is convex."""
+    """A ball inside, which is the largest if each connected part is one convex piece."""
     witness = is_empty(region).witness
     if witness is None:
         raise EmptyError("the region is empty, so it has no centre")
     region = expand_hulls(region)
     if (rows := as_polyhedron(region)) is not None:
         return largest_ball(rows)
-    balls = [] if swarms_in(region) else [largest_ball(piece) for piece in polytopes(region)]
+    pieces = [] if swarms_in(region) else polytopes(region)
+    balls = [largest_ball(piece) for piece in pieces]
+    if pieces and len(connected_groups(pieces)) == len(pieces):
+        return max(balls, key=lambda ball: ball.radius)
     try:
         obstacles = Obstacles(_complement(region), len(region.variables))
     except BudgetError:

@@ -15,9 +15,10 @@ from polyra_logic.query.membership import holds
 from polyra_logic.query.optimise import descend, finish, linear
 from polyra_logic.query.pieces import as_polyhedron
 from polyra_logic.rewrite.simplify import simplify
+from polyra_logic.tree.build import polyhedron_of
 from polyra_logic.tree.hull import Hull
 from polyra_logic.tree.names import listed, positions
-from polyra_logic.tree.nodes import Or, operands
+from polyra_logic.tree.nodes import And, Halfspace, Or, join, operands
 from polyra_logic.tree.region import Region
 
 _STEPS_PER_OUTER_BOUND = 12
@@ -30,12 +31,8 @@ def bounds(region: Region, max_steps: int) -> tuple[Floats, Floats]:
     ends, budget = np.empty((2, len(region.variables))), Budget(max_steps)
     if is_empty(region, max_steps=max_steps):
         raise EmptyError("the region is empty, so it has no bounds")
-    terms = [
-        as_polyhedron(narrowed(term, region.variables)) for term in operands(simplify(region), Or)
-    ]
-    if all(rows is not None for rows in terms):
-        pieces = [Convex.of(rows) for rows in terms if rows is not None]
-        each = np.array([convex.bounds() for convex in pieces if convex is not None])
+    if (terms := _written_pieces(region)) is not None:
+        each = np.array([convex.bounds() for convex in map(Convex.of, terms) if convex is not None])
         return each[:, 0].min(axis=0), each[:, 1].max(axis=0)
     for part in remembered(region, factors):
         brancher = remembered(part, Brancher)
@@ -46,6 +43,16 @@ def bounds(region: Region, max_steps: int) -> tuple[Floats, Floats]:
                 assert found is not None
                 ends[side, column] = sign * found.value + 0.0
     return ends[0], ends[1]
+
+
+def _written_pieces(region: Region) -> list[Polyhedron] | None:
+    """The pieces of a region that is one Or of polyhedra, perhaps under some halfspaces."""
+    conjuncts = operands(simplify(region), And)
+    limits = polyhedron_of((c for c in conjuncts if isinstance(c, Halfspace)), region.variables)
+    choice = join(And, (c for c in conjuncts if not isinstance(c, Halfspace)))
+    terms = [as_polyhedron(narrowed(term, region.variables)) for term in operands(choice, Or)]
+    pieces = [limits.intersect(term) for term in terms if term is not None]
+    return pieces if len(pieces) == len(terms) else None
 
 
 def envelope(region: Region) -> Convex | None:

@@ -7,6 +7,7 @@ import numpy as np
 from polyra_geom.arrays import Floats
 from polyra_geom.convex import Convex, least_step
 from polyra_geom.errors import EmptyError, UnboundedError
+from polyra_geom.feasibility import Interior
 from polyra_geom.polyhedron import Polyhedron
 from polyra_geom.results import Ball
 from polyra_geom.rounding import Rounded
@@ -18,16 +19,20 @@ _PLANES_PER_DIMENSION = 30
 
 def largest_ball(polyhedron: Polyhedron, *, middle: bool = True) -> Ball:
     """The Chebyshev ball. Where it can slide, as in a rectangle, `middle` puts it halfway."""
-    length = np.linalg.norm(polyhedron.A, axis=1)
-    radius = np.eye(polyhedron.dimension + 1)[-1]
-    system = np.vstack([np.column_stack([polyhedron.A, length]), -radius])
-    lifted = Convex.of(Polyhedron(system, np.append(polyhedron.b, 0)))
-    if lifted is None:
+    convex = Convex.of(polyhedron.closure())
+    if convex is None:
         raise EmptyError("the region is empty, so it has no centre")
-    found = lifted.lowest(-radius)
-    if found is None:
-        raise UnboundedError("the region holds balls of any size, so it has no centre")
-    point, size = found[:-1], max(float(found[-1]), 0.0)
+    length = np.linalg.norm(polyhedron.A, axis=1)
+    point, size = convex.point, 0.0
+    if not (convex.flat & (length > 0)).any():
+        radius = np.eye(polyhedron.dimension + 1)[-1]
+        system = np.vstack([np.column_stack([polyhedron.A, length]), -radius])
+        room = (polyhedron.b - polyhedron.A @ point)[length > 0] / length[length > 0]
+        inside = Interior(np.append(point, room.min(initial=2) / 2), np.append(convex.flat, False))
+        found = Convex(Polyhedron(system, np.append(polyhedron.b, 0)), inside).lowest(-radius)
+        if found is None:
+            raise UnboundedError("the region holds balls of any size, so it has no centre")
+        point, size = found[:-1], max(float(found[-1]), 0.0)
     centres = Convex.of(Polyhedron(polyhedron.A, polyhedron.b - size * length)) if middle else None
     if centres is not None and centres.is_bounded and (rounded := Rounded(centres)).dimension:
         point = centres.landed(rounded.origin[None])[0]

@@ -11,6 +11,7 @@ from polyra_geom.arrays import Bools, Floats
 from polyra_geom.boxes import as_box
 from polyra_geom.errors import SolverError
 from polyra_geom.feasibility import Conflict, Interior, find_interior
+from polyra_geom.frame import Frame
 from polyra_geom.polyhedron import Polyhedron
 from polyra_geom.scaling import balance, power_of_two, row_scales
 from polyra_geom.tolerance import noise
@@ -19,6 +20,7 @@ from polyra_geom.witness import NEARBY, land
 _NUDGES = 2.0 ** np.arange(-54, 1)
 _ROUNDING = 1e-13
 _MAX_ZOOMS = 8
+_LOPSIDED = 1e-6
 
 
 class Convex:
@@ -27,18 +29,42 @@ class Convex:
     Attributes:
         point: The point.
         flat: The rows that hold with equality everywhere.
-        scale: For each variable, roughly the length of the chord through the point.
+        scale: For each variable, roughly its extent, or the length of a chord if it has none.
         A: The rows over `(x - point) / scale`, each with a largest coefficient near 1.
         slack: Their right-hand sides.
     """
 
     def __init__(self, polyhedron: Polyhedron, interior: Interior) -> None:
-        self.polyhedron, self.point, self.flat = polyhedron, interior.point, interior.flat
-        A = polyhedron.A
-        slack = np.where(self.flat, 0, np.maximum(polyhedron.b - A @ self.point, 0))
-        self.scale = _chord_lengths(A, slack, self.flat)
+        self.polyhedron, self.flat = polyhedron, interior.flat
+        self._look_from(interior.point)
+        sizes = np.abs(np.append(self.A, self.slack))
+        if sizes.min(where=sizes > 0, initial=1) < _LOPSIDED and as_box(polyhedron) is None:
+            self._look_again()
+
+    def _look_from(self, point: Floats, scale: Floats | None = None) -> None:
+        A = self.polyhedron.A
+        slack = np.where(self.flat, 0, np.maximum(self.polyhedron.b - A @ point, 0))
+        self.point = point
+        self.scale = _chord_lengths(A, slack, self.flat) if scale is None else scale
         self._row_scale = row_scales(A * self.scale)
         self.A, self.slack = self._row_scale[:, None] * A * self.scale, self._row_scale * slack
+
+    def _centred_frame(self) -> Frame | None:
+        if not (self.slack[~self.flat].all() and self.is_bounded):
+            return None
+        frame = Frame(self.point, self.scale, self.A, self.slack, self.flat)
+        if frame.dimension:
+            frame.centre()
+        return frame
+
+    def _look_again(self) -> None:
+        """Chords mislead in a corner and across a thin, slanted set; an ellipsoid does not."""
+        if (frame := self._centred_frame()) is None:
+            return
+        extent, loose = np.linalg.norm(frame.basis, axis=1), self.polyhedron.take(~self.flat)
+        inside = loose.b - loose.A @ frame.origin > noise(loose.A, loose.b, frame.origin) / 2
+        scale = np.where(extent > 0, power_of_two(extent), self.scale)
+        self._look_from(frame.origin if inside.all() else self.point, scale)
 
     @classmethod
     def of(cls, polyhedron: Polyhedron) -> Convex | None:
@@ -53,9 +79,7 @@ class Convex:
         if solution.status == "infeasible":
             raise SolverError("HiGHS found no point in a polyhedron that holds one")
         if solution.status == "unbounded":
-            if self.ray_down(cost) is None:
-                raise SolverError("could not tell whether a linear program is bounded; rescale it")
-            return None
+            return None if self.ray_down(cost) is not None else self._lowest_in_frame(cost)
         # A gain too small for the solver to follow may still go on for ever.
         missed = np.abs(scaled + solution.weights @ self.A)
         doubtful = (missed > 1e-7 * (np.abs(scaled) + solution.weights @ np.abs(self.A))).any()
@@ -79,6 +103,14 @@ class Convex:
             if solution.status != "optimal":  # what is left is within the tolerance of flat rows
                 break
         return point
+
+    def _lowest_in_frame(self, cost: Floats) -> Floats:
+        """For a slanted set that is too thin for the solver to see at any scale of the axes."""
+        if (frame := self._centred_frame()) is not None:
+            solution = highs.minimize(cost @ frame.basis, frame.A, np.ones(len(frame.A)))
+            if solution.status == "optimal":
+                return frame.lift(solution.point)
+        raise SolverError("could not tell whether a linear program is bounded; rescale it")
 
     def corrected(self, points: Floats, active: Bools, size: Floats) -> Floats:
         """Points moved onto their active planes, undoing the rounding of numbers of `size`."""

@@ -109,6 +109,8 @@ def _search(polyhedron: Polyhedron, columns: Floats) -> Interior | Conflict:
                 return Conflict(np.flatnonzero(blocking), factors if lost.any() else None)
             if gap <= no_gap:
                 flat |= blocking
+                most = weights @ np.abs(part[1])  # any more of the gap is the point's rounding
+                b = b - blocking * (np.clip(gap, -most, most) / weights.sum())  # make them coincide
                 plane = _Plane(A[flat], b[flat])
                 continue
             if gap < _VISIBLE * zoom:

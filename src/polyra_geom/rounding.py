@@ -1,87 +1,27 @@
-"""Coordinates in which a polyhedron is full-dimensional and about as wide in every direction."""
-
-from __future__ import annotations
+"""Coordinates in which a polyhedron is about as wide in every direction."""
 
 import numpy as np
 
-from polyra_geom.arrays import Floats
 from polyra_geom.boxes import as_box
 from polyra_geom.convex import Convex
-
-_NEWTON_STEPS = 200
-_RANK = 1e-11
-_STRIDES = 1 - 0.5 ** np.concatenate([2.0 ** np.arange(-8, 0), np.arange(1, 6)])
+from polyra_geom.frame import Frame
 
 
-class Rounded:
-    """The polyhedron as `A @ z <= 1`, where `x = origin + basis @ z`.
-
-    If it is bounded, the origin is its analytic centre and the unit ball lies inside.
+class Rounded(Frame):
+    """If the set is bounded, the origin is its analytic centre and the unit ball lies inside.
 
     Attributes:
-        rows: For each row of `A`, the polyhedron's row.
         is_cube: Whether the set is just `-1 <= z <= 1`.
     """
 
     def __init__(self, convex: Convex) -> None:
+        super().__init__(convex.point, convex.scale, convex.A, convex.slack, convex.flat)
         self.convex = convex
-        along = _null_space(convex.A[convex.flat])
-        A = convex.A @ along
-        self.rows = np.flatnonzero(~convex.flat & (np.abs(A).max(axis=1, initial=0) > _RANK))
-        self.origin, self.basis = convex.point, convex.scale[:, None] * along
-        self.A = A[self.rows] / convex.slack[self.rows, None]
         box = as_box(convex.polyhedron) if self.dimension and convex.is_bounded else None
         self.is_cube = box is not None
         if box is not None:
+            along = self.basis / convex.scale[:, None]
             half = np.diag((box.high - box.low) / 2 / convex.scale)
             self.move(along.T @ ((box.point - self.origin) / convex.scale), along.T @ half @ along)
         elif self.dimension and convex.is_bounded:
-            self._centre()
-
-    @property
-    def dimension(self) -> int:
-        """The dimension of the set itself."""
-        return int(self.basis.shape[1])
-
-    @property
-    def log_unit_volume(self) -> float:
-        """The log of the volume, within the set's own dimension, of a unit cube of `z`."""
-        size = np.abs(self.basis).max(axis=1, initial=0)
-        if self.dimension == len(size):
-            return float(np.linalg.slogdet(self.basis / size[:, None])[1] + np.log(size).sum())
-        return float(np.log(np.abs(np.diag(np.linalg.qr(self.basis, mode="r")))).sum())
-
-    def lift(self, z: Floats) -> Floats:
-        """Rows of `z` as rows of `x`."""
-        return self.origin + z @ self.basis.T
-
-    def move(self, shift: Floats, stretch: Floats) -> None:
-        """Change to coordinates `w` with `z = shift + stretch @ w`."""
-        self.origin, self.basis = self.origin + self.basis @ shift, self.basis @ stretch
-        self.A = (self.A @ stretch) / (1 - self.A @ shift)[:, None]
-
-    def _centre(self) -> None:
-        """Newton's method on the log barrier, in coordinates where its Hessian is the identity."""
-        for _ in range(_NEWTON_STEPS):
-            _, singular, axes = np.linalg.svd(self.A, full_matrices=False)
-            self.move(np.zeros(self.dimension), axes.T / np.maximum(singular, 1e-14 * singular[0]))
-            step = -self.A.sum(axis=0)
-            if step @ step < 1e-16:
-                return
-            rate = self.A @ step
-            strides = np.append(_STRIDES / rate.max(), min(1, 0.9 / rate.max()))
-            barrier = np.log1p(-strides[:, None] * rate).sum(axis=1)
-            stride = strides[np.argmax(barrier)] if step @ step > 0.01 else 1.0
-            self.move(stride * step, np.eye(self.dimension))
-
-
-def _null_space(A: Floats) -> Floats:
-    """Orthonormal columns; a variable that no row mentions keeps its own axis."""
-    tied = A.any(axis=0)
-    if not tied.any():
-        return np.eye(A.shape[1])
-    _, singular, axes = np.linalg.svd(A[:, tied])
-    free = axes[np.count_nonzero(singular > _RANK * singular[0]) :]
-    within = np.zeros((A.shape[1], len(free)))
-    within[tied] = free.T
-    return np.hstack([np.eye(A.shape[1])[:, ~tied], within])
+            self.centre()

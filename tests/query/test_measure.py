@@ -18,6 +18,7 @@ from polyra_logic import (
     UnboundedError,
     box,
     equal,
+    fit_hull,
     fit_swarm,
     polytope,
     variables,
@@ -275,3 +276,20 @@ def test_samples_of_a_union_in_many_dimensions_are_inside_and_even(rng):
     points = (first | second).sample(2000, 0)
     assert (first | second).contains(points).all()
     assert stats.binomtest(first.contains(points).sum(), 2000).pvalue > 1e-3
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("learn", [lambda rows: fit_swarm(rows).abstract(), fit_hull])
+def test_regions_of_awkward_columns_can_be_measured(learn, seed):
+    rng = np.random.default_rng(seed)
+    free = rng.normal(size=(60, 3)) + 8 * rng.integers(2, size=(60, 1))
+    rows = np.column_stack([free, free[:, 0] + free[:, 1], np.full(60, 3.3)])
+    rows *= 10.0 ** rng.integers(-9, 9, 5)
+    region, room = learn(rows), 1e-9 * np.abs(rows).max(axis=0)
+    low, high = region.bounds()
+    assert ((low - room <= rows) & (rows <= high + room)).all()
+    assert (high - low <= 10 * np.ptp(rows, axis=0) + room).all()
+    assert region.minimize([0, 0, 0, 1, 0]).value == pytest.approx(low[3], abs=room[3])
+    assert ((low - room <= region.center().point) & (region.center().point <= high + room)).all()
+    shadow = np.array(region.project("x0 x3").bounds())
+    assert (np.abs(shadow - np.array([low, high])[:, [0, 3]]) <= room[[0, 3]]).all()

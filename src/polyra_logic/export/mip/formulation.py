@@ -70,7 +70,8 @@ class Formulation:
         if not all(isinstance(part, Halfspace | Hull) for part in conjuncts):
             for column, (low, high) in enumerate(self._ends.T):
                 self.program.stand_in(column, low, high)
-        self._spacing = self._plane_spacing(simple)
+        self._choices = And(*(part for part in conjuncts if isinstance(part, Or)))
+        self._spacing = self._plane_spacing()
         for part in conjuncts:
             if isinstance(part, Swarm | Hull) and style.lazy:
                 self._defer(part)
@@ -182,17 +183,22 @@ class Formulation:
 
     def _check_precision(self, a: Floats, M: float) -> None:
         spacing = np.abs(a) @ self._spacing
-        if spacing and _MAX_M * spacing < M:
+        if spacing and _MAX_M * spacing < M and not self._has_own_ends(a):
             name = self._names[int(np.argmax(np.abs(a) * self.program.widths))]
             raise ValueError(
                 f"the bounds of {name!r} are over {_MAX_M:,.0f} times as wide as the region's "
                 f"detail, so a solver's tolerance would admit points outside; tighten them"
             )
 
-    def _plane_spacing(self, simple: Region) -> Floats:
+    def _has_own_ends(self, a: Floats) -> bool:
+        """Whether the Ors bound these variables by themselves, so no bound could be tightened."""
+        own = ranges(narrowed(self._choices, self._names), read_bounds(None, self._names))
+        return own is not None and bool(np.isfinite(own[0][:, a != 0]).all())
+
+    def _plane_spacing(self) -> Floats:
         """For each variable, how far the planes under the Ors lie from their common middle."""
-        choices = And(*(part for part in operands(simple, And) if isinstance(part, Or)))
-        rows = polyhedron_of((h for h in leaves(choices) if isinstance(h, Halfspace)), self._names)
+        planes = (leaf for leaf in leaves(self._choices) if isinstance(leaf, Halfspace))
+        rows = polyhedron_of(planes, self._names)
         widths = self.program.widths
         length = np.abs(rows.A) @ widths
         A, b = rows.A * widths / length[:, None], rows.b / length

@@ -9,7 +9,7 @@ import contextlib
 import io
 import signal
 import tempfile
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import click
@@ -193,17 +193,20 @@ def against_peer():
         for name, pairs in (("fit", fits), ("`contains`", tests)):
             ratio_row(f"{name}, {d} columns", *min(pairs, key=lambda pair: pair[0] / pair[1]))
     header("Work", "One thread", "Two threads", "Ratio")
-    for n, d, members in ((1_000_000, 2, 200_000), (300_000, 12, 2000)):
+    for n, d, members in (
+        (1_000_000, 2, 200_000),
+        (300_000, 5, 10_000),
+        (300_000, 12, 10_000),
+        (100_000, 50, 10_000),
+    ):
         rows = np.random.default_rng(0).normal(size=(n, d))
-        fitted = [
-            once(lambda k=k, r=rows, m=members: pl.fit_swarm(r, n_members=m, n_jobs=k))
-            for k in (1, 2)
-        ]
-        ratio_row(f"fit {n:,} x {d}, {members:,} members", fitted[0][0], fitted[1][0])
-        tested = (
-            once(lambda k=k, r=rows, s=fitted[0][1]: s.contains(r, n_jobs=k))[0] for k in (1, 2)
-        )
-        ratio_row("`contains`, the same", *tested)
+        swarm = pl.fit_swarm(rows, n_members=members)
+        work = {
+            f"fit {n:,} x {d}, {members:,} members": partial(pl.fit_swarm, rows, n_members=members),
+            "`contains`, the same": partial(swarm.contains, rows),
+        }
+        for label, call in work.items():
+            ratio_row(label, *(seconds(partial(call, n_jobs=k), 3, warm=False) for k in (1, 2)))
 
 
 def main():
@@ -217,7 +220,7 @@ def main():
     plt.switch_backend("agg")
     signal.signal(signal.SIGALRM, signal.default_int_handler)
     if options.rows:
-        survey([200], [2], 60, options.only)  # loads the kernels
+        survey([300], [2, 4, 9], 60, options.only)  # loads the kernels
         times = survey(options.rows, options.columns, options.limit, options.only)
         shapes = [(n, d) for d in options.columns for n in options.rows]
         header("Call", *(f"{n:,} x {d}" for n, d in shapes))

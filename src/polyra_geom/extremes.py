@@ -150,16 +150,23 @@ def _nested_boxes(points: Floats) -> tuple[Floats, Ints]:
     return np.ascontiguousarray(np.concatenate(levels)), first_node
 
 
-def put_outermost_first(points: Floats, whitening: Floats) -> Ints:
+def put_outermost_first(points: Floats, whitening: Floats, n_jobs: int | None) -> Ints:
     """Reorder centred points so that a scan can skip most inner ones, and return their order."""
     d, count = points.shape
     if d > _MAX_SORTED_COLUMNS:
         return np.arange(count)
-    whitened = (whitening @ points[:, block] for block in blocks(count, 1 << 12))
-    radius = np.concatenate([np.einsum("ji,ji->i", part, part) for part in whitened])
-    order = np.argsort(-radius)
-    for coordinate in points:
-        coordinate[:] = coordinate.take(order)
+
+    def shells(block: slice) -> Ints:  # whole numbers this small sort in linear time
+        radius = np.linalg.norm(whitening @ points[:, block], axis=0)
+        return np.asarray(-np.minimum(64 * radius, 2**15 - 1), dtype=np.int16)
+
+    def reorder(coordinate: int) -> None:
+        points[coordinate] = points[coordinate].take(order)
+
+    threads = n_jobs if count > _POINTS_PER_TASK else 1
+    keys = run(shells, blocks(count, 1 << 12), "Indexing rows", threads)
+    order = np.argsort(np.concatenate(keys), kind="stable")
+    run(reorder, range(d), "Indexing rows", threads)
     return order
 
 

@@ -96,7 +96,7 @@ class Cast:
         self, points: Floats, cell: Floats, normals: Floats, places: Ints, credits: Floats
     ) -> tuple[Cast, Floats, Floats]:
         """The cast after `kernels.turn_facets`, and each normal's rise in volume and reach."""
-        state = self._copies()
+        state, places = self._copies(), np.ascontiguousarray(places)
         rises, reaches = kernels.turn_facets(
             points, cell, self.rays.frame, normals, places, credits, self._sphere, *state
         )

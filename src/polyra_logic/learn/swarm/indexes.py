@@ -65,7 +65,9 @@ def index_maker(
     if tree_pays(*points.shape[::-1]):
         tree = TreeIndex(points, directions, columns.whitening, n_jobs)
         return lambda used: tree
-    return partial(ScanIndex, points, put_outermost_first(points, columns.whitening), directions)
+    return partial(
+        ScanIndex, points, put_outermost_first(points, columns.whitening, n_jobs), directions
+    )
 
 
 def _local_indexes(

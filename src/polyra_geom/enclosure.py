@@ -22,7 +22,7 @@ _MAX_CHANGES = 400
 _SETTLING_WINS_BACK = 5  # of the growth from a dropped facet, all but about a fifth
 _MAX_SPIKE = 2.0  # widths of the polytope, by which dropping a facet may extend it
 _CORNERS_TRIED = 4
-_MERGED_FACETS = 8
+_MERGED_FACETS = 8  # the least useful ones, of which each pair is tried as one
 _HOPELESS_PRICE = 1.0  # a facet that costs more must cut off two thirds of the volume
 
 

@@ -14,7 +14,7 @@ import z3
 from polyra import Polyra
 from timing import header, once, ratio_row, row, seconds
 
-from polyra_logic import box, fit_swarm, polytope
+from polyra_logic import Swarm, box, fit_swarm, polytope
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from oracles import to_z3
@@ -32,7 +32,8 @@ def compare_reduce(count, d, rng):
 
 
 def compare_emptiness(label, swarm, window):
-    solver = z3.Solver()
+    # Without its training rows, which would be ready witnesses.
+    swarm, solver = Swarm(swarm.directions, swarm.conditions, swarm.consequents), z3.Solver()
     solver.set(timeout=1000 * Z3_SECONDS)
     solver.add(to_z3(swarm & window))
     taken, answer = once(solver.check)

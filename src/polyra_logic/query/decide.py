@@ -112,8 +112,8 @@ def is_empty(region: Region, backend: BackendLike = None, max_steps: int = MAX_S
     search = Search(region, backend, Budget(max_steps))
     if backend is None and search.brancher.swarms:
         # In many columns, a search can wander for long between a swarm's members.
-        rows = training_rows_in(region, region.variables)
-        for block in (rows[:_FIRST_ROWS], rows[:: len(rows) // _ROWS_TRIED + 1]):
+        rows = training_rows_in(region, region.variables, _ROWS_TRIED)
+        for block in (rows[:_FIRST_ROWS], rows[_FIRST_ROWS:]):
             if len(block) and (inside := holds(region, block)).any():
                 return Verdict(False, block[inside.argmax()].copy())
     verdict = search.is_empty(search.brancher.start())

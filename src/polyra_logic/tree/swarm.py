@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import sys
 import zlib
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -144,10 +145,10 @@ def swarms_in(region: Region) -> list[Swarm]:
     return [leaf for leaf in leaves(region) if isinstance(leaf, Swarm)]
 
 
-def training_rows_in(region: Region, names: Names) -> Floats:
-    """The training rows of the swarms in a tree that have all of its variables, `names`."""
+def training_rows_in(region: Region, names: Names, most: int = sys.maxsize) -> Floats:
+    """Up to `most` training rows of each swarm in a tree that has all its variables, `names`."""
     found = [
-        swarm.rows[:, positions(names, swarm.variables)]
+        swarm.rows[:: len(swarm.rows) // most + 1, positions(names, swarm.variables)]
         for swarm in swarms_in(region)
         if swarm.rows is not None and len(swarm.variables) == len(names)
     ]

@@ -4,6 +4,7 @@ import shapes
 from oracles import Z3Backend, same_set, satisfiable, to_z3
 from sklearn.datasets import load_wine
 
+from polyra_geom.decimals import round_up
 from polyra_logic import (
     FALSE,
     TRUE,
@@ -17,7 +18,6 @@ from polyra_logic import (
     polytope,
     variables,
 )
-from polyra_logic.abstraction.digits import round_up
 
 x, y = variables("x y")
 

@@ -147,3 +147,13 @@ def test_optimising_over_an_exact_hull_needs_no_facets(rng):
     assert (hull & (x0 + x1 >= 9)).is_empty()
     with pytest.raises(BudgetError, match="fit_hull"):
         hull.to_text()
+
+
+@pytest.mark.parametrize("labelled", [False, True])
+def test_coefficients_are_short(labelled, rng):
+    rows = rng.integers(100, size=(2000, 2)) * [1, 1000]
+    rows = np.column_stack([rows, rows.sum(axis=1)])
+    y = rows[:, 0] + rows[:, 1] / 1700 < 90 if labelled else np.ones(2000, dtype=bool)
+    hull = fit_hull(rows, y if labelled else None)
+    assert (hull.contains(rows) == y).all()
+    assert all(float(f"{a:.6g}") == a for a in hull.to_inequalities()[0].ravel())

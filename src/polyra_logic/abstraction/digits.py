@@ -1,9 +1,7 @@
-"""Short numbers in the user's units. Normals are rounded first, and bounds then go outward."""
+"""Pieces in the user's units, with numbers as short as their volume allows."""
 
-import math
 from collections.abc import Iterator, Sequence
-from decimal import ROUND_CEILING, Context, Decimal
-from itertools import chain
+from itertools import chain, product
 
 import numpy as np
 
@@ -11,16 +9,13 @@ from polyra_geom import Polyhedron
 from polyra_geom.arrays import (
     Bools,
     Floats,
-    largest_magnitude,
-    ordered_dot,
-    rounding_error,
     satisfied,
 )
+from polyra_geom.decimals import around, rounded_normal
 from polyra_geom.enclosure import Enclosure
 from polyra_logic.abstraction.cloud import Cloud, Piece
 
 _ROWS_OF_ROOM = 6  # the outermost row rarely lies farther inside the true edge than this many rows
-_EXACT = Context(prec=40)
 _MAX_GROWTH = 0.03
 _COARSENESS = 10.0 ** np.arange(0, -16, -0.5)
 
@@ -58,13 +53,13 @@ def with_short_numbers(
     fixed = np.delete(np.eye(rows.shape[1]), cloud.varying, axis=0)
     in_units = np.array([room, overlap]) * np.linalg.norm(normals * cloud.scale, axis=1)
     room, overlap = np.pad(in_units, ((0, 0), (0, 2 * len(fixed))))
-    return _around(np.vstack([A, fixed, -fixed]), rows, room, overlap)
+    return around(np.vstack([A, fixed, -fixed]), rows, room, overlap)
 
 
 def upright_box(rows: Floats, max_growth: float) -> Polyhedron:
     """The box around some rows."""
     axes, room = np.eye(rows.shape[1]), allowed_growth(len(rows), max_growth) * np.ptp(rows, axis=0)
-    return _around(np.vstack([axes, -axes]), rows, np.tile(room, 2))
+    return around(np.vstack([axes, -axes]), rows, np.tile(room, 2))
 
 
 def widened_for(piece: Polyhedron, rows: Floats, width: Floats) -> Polyhedron:
@@ -72,37 +67,15 @@ def widened_for(piece: Polyhedron, rows: Floats, width: Floats) -> Polyhedron:
     if not len(rows):
         return piece
     broken = ~satisfied(piece.A, piece.b, piece.strict, rows).all(axis=1)
-    around = _around(piece.A, rows, 1e-4 * np.abs(piece.A) @ width)
-    return Polyhedron(piece.A, np.where(broken, around.b, piece.b))
-
-
-def round_up(value: float, room: float) -> float:
-    """The roundest number from `value` to `value + room`."""
-    if value <= 0 <= value + room:
-        return 0.0
-    exact, coarsest = Decimal(repr(value)), Decimal(max(abs(value), room)).adjusted() + 1
-    for place in range(coarsest, coarsest - 18, -1):
-        rounded = float(
-            exact.scaleb(-place, _EXACT).to_integral(ROUND_CEILING).scaleb(place, _EXACT)
-        )
-        if value <= rounded <= value + room:
-            return rounded
-    return value
+    wider = around(piece.A, rows, 1e-4 * np.abs(piece.A) @ width)
+    return Polyhedron(piece.A, np.where(broken, wider.b, piece.b))
 
 
 def _roundings(normal: Floats, width: Floats) -> Iterator[Floats]:
-    """The normal with a coefficient of 1, ever less rounded. Minor terms get fewer digits."""
-    influence = np.abs(normal) * width
-    pivots = dict.fromkeys([int(np.argmax(normal != 0)), int(np.argmax(influence))])
-    for coarseness in _COARSENESS:
-        for pivot in pivots:
-            size = abs(normal[pivot])
-            places = -np.floor(np.log10(coarseness * influence.max() / size / width)).astype(int)
-            rounded = np.array(
-                [round(float(c), int(p)) for c, p in zip(normal / size, places, strict=True)]
-            )
-            rounded[pivot] = math.copysign(1, normal[pivot])
-            yield rounded
+    """The normal with a coefficient of 1, ever less rounded."""
+    pivots = dict.fromkeys([int(np.argmax(normal != 0)), int(np.argmax(np.abs(normal) * width))])
+    for coarseness, pivot in product(_COARSENESS, pivots):
+        yield rounded_normal(normal, width, coarseness, pivot)
 
 
 def _depth_of_all_volume(cloud: Cloud, shape: Enclosure) -> Floats:
@@ -122,17 +95,3 @@ def _faces_neighbour(
     beyond = cast.ends() + cast.rays.origin[:, None] + (shape.A.T * distance)[:, cast.facet]
     covered = ~cloud.uncovered(beyond, others)
     return np.asarray(np.bincount(cast.facet, cast.weights * (covered - 0.5), len(shape.b)) > 0)
-
-
-def _around(A: Floats, rows: Floats, room: Floats, margin: Floats | float = 0.0) -> Polyhedron:
-    ordered = np.asfortranarray(rows)
-    reach = np.array([ordered_dot(a[a != 0], ordered[:, a != 0]).max() for a in A])
-    # The padding holds the rows in any arithmetic. Some sums come out the same in all.
-    magnitude, used = largest_magnitude(rows), A != 0
-    whole = ((np.round(A) == A) & (rows == np.round(rows)).all(axis=0) | ~used).all(axis=1)
-    exact = (whole & (np.abs(A) @ magnitude < 2**53)) | (
-        (used.sum(axis=1) <= 2) & (np.abs(A) == used).all(axis=1)
-    )
-    reach += np.where(exact, 0, rounding_error(A, magnitude)) + margin
-    b = [round_up(float(value), float(free)) for value, free in zip(reach, room, strict=True)]
-    return Polyhedron(A, b)

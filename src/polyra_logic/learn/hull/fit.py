@@ -11,6 +11,7 @@ from polyra_geom import BudgetError, Polyhedron
 from polyra_geom.arrays import Bools, Floats, Ints, Seed, generator
 from polyra_geom.parallel import one_blas_thread
 from polyra_logic.learn.hull.anneal import Annealer
+from polyra_logic.learn.hull.digits import with_short_numbers
 from polyra_logic.learn.hull.problem import Problem
 from polyra_logic.tree.build import halfspaces_of
 from polyra_logic.tree.nodes import And, Or, join
@@ -60,6 +61,7 @@ def fit_hull(
             pieces = _without_negatives(rows, max_halfspaces, n_pieces, rng)
         else:  # nothing to exclude, and too few halfspaces to enclose
             pieces = [Polyhedron.everything(len(names))]
+        pieces = [with_short_numbers(piece, rows[positive], rows[~positive]) for piece in pieces]
     return join(Or, (And._of(halfspaces_of(piece, names), names, names) for piece in pieces))
 
 

@@ -213,7 +213,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, nargs="*", default=[300, 10_000, 100_000])
     parser.add_argument("--columns", type=int, nargs="+", default=[2, 5, 12, 50])
-    parser.add_argument("--limit", type=float, default=20, help="seconds for one call")
+    parser.add_argument("--limit", type=float, default=30, help="seconds for one call")
     parser.add_argument("--only", nargs="+", help="parts of the names of the calls to time")
     parser.add_argument("--peer", action="store_true", help="also compare with polyra 0.1")
     options = parser.parse_args()

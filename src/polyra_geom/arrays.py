@@ -69,6 +69,12 @@ def largest_magnitude(points: Floats) -> Floats:
     return np.asarray(np.abs(points.T, order="C").max(axis=1, initial=0.0))
 
 
+def thinned(rows: Floats, most: int) -> Floats:
+    """At most `most` of the rows, the same ones each time."""
+    # Not every k-th row: where groups of rows take turns, that can miss a whole group.
+    return rows if len(rows) <= most else np.random.default_rng(0).choice(rows, most, replace=False)
+
+
 def generator(seed: Seed) -> np.random.Generator:
     """The generator that a `random_state` argument stands for."""
     if isinstance(seed, np.random.RandomState):

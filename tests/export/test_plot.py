@@ -36,6 +36,12 @@ def test_a_swarm_is_a_raster(ring_swarm, ring_rows):
     assert len(ax.lines[0].get_xdata()) > 1000
 
 
+def test_groups_that_take_turns_in_the_table_all_get_dots(rng):
+    rows = rng.uniform(size=(9000, 2)) + np.tile([[0], [5]], (4500, 1))
+    dots = box([0, 0], [6, 6]).plot(data=rows).lines[0].get_xdata()
+    assert np.mean(dots > 3) == pytest.approx(0.5, abs=0.05)
+
+
 def test_one_variable_gives_intervals():
     ax = ((x <= 1) | ((x >= 2) & (x <= 3))).plot()
     assert len(ax.patches) == 2

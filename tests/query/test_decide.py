@@ -164,3 +164,9 @@ def test_a_training_row_spares_the_search(rng):
     swarm = fit_swarm(rng.normal(size=(2000, 12)))
     region = swarm & (variables("x0")[0] >= 1)
     assert region.contains(region.is_empty(max_steps=1).witness)
+
+
+def test_each_group_of_rows_that_take_turns_offers_a_witness(rng):
+    swarm = fit_swarm(rng.normal(size=(3000, 12)) + np.tile([[0], [20]], (1500, 1)))
+    region = swarm & (variables("x0")[0] >= 20) & (variables("x1")[0] >= 20)
+    assert region.contains(region.is_empty(max_steps=1).witness)

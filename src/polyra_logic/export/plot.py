@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from polyra_geom import BudgetError, EmptyError, Polyhedron, UnboundedError
-from polyra_geom.arrays import Floats
+from polyra_geom.arrays import Floats, thinned
 from polyra_geom.convex import Convex
 from polyra_geom.rounding import Rounded
 from polyra_geom.vertices import vertices
@@ -132,7 +132,7 @@ class _View:
             offset = np.delete((rows - self._through) / np.diff(self._window, axis=0), columns, 1)
             distance = np.linalg.norm(offset, axis=1)
             rows = rows[distance <= np.quantile(distance, _SLICE_THICKNESS)]
-        return np.asarray(rows[:: len(rows) // _MAX_DOTS + 1, columns])
+        return thinned(rows, _MAX_DOTS)[:, columns]
 
     def _typical_point(self, seen: Floats) -> Floats:
         """A point inside, near the median of the data or of the region."""
@@ -155,7 +155,7 @@ def _landmarks(region: Region) -> Floats:
     if isinstance(region, Hull) and region.image is None:
         rows = region.points
     if len(rows):
-        return np.vstack([rows[:: len(rows) // _MAX_DOTS + 1], rows.min(axis=0), rows.max(axis=0)])
+        return np.vstack([thinned(rows, _MAX_DOTS), rows.min(axis=0), rows.max(axis=0)])
     for subject in (region, *swarms_in(region)):
         with suppress(EmptyError, BudgetError):
             ends = np.array(narrowed(subject, names).bounds(max_steps=2000))

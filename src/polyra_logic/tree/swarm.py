@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from polyra_geom import Polyhedron
-from polyra_geom.arrays import Floats, Ints, frozen
+from polyra_geom.arrays import Floats, Ints, frozen, thinned
 from polyra_logic.tree.build import halfspaces_of, implies
 from polyra_logic.tree.names import Names, NamesLike, align, as_names, listed, positions, widen
 from polyra_logic.tree.nodes import And, join, leaves
@@ -148,7 +148,7 @@ def swarms_in(region: Region) -> list[Swarm]:
 def training_rows_in(region: Region, names: Names, most: int = sys.maxsize) -> Floats:
     """Up to `most` training rows of each swarm in a tree that has all its variables, `names`."""
     found = [
-        swarm.rows[:: len(swarm.rows) // most + 1, positions(names, swarm.variables)]
+        thinned(swarm.rows, most)[:, positions(names, swarm.variables)]
         for swarm in swarms_in(region)
         if swarm.rows is not None and len(swarm.variables) == len(names)
     ]

@@ -10,6 +10,7 @@ import numpy as np
 
 from polyra_geom.arrays import Floats, Ints, rounding_error
 from polyra_geom.kernels import kdtree, scan
+from polyra_geom.kernels.primitives import aligned
 from polyra_geom.parallel import blocks, run
 
 _POINTS_PER_TASK = 1 << 15
@@ -177,7 +178,7 @@ class ScanIndex:
         """`order` has the row number of each point."""
         tiles, own = -(-points.shape[1] // scan.TILE), directions[used]
         kept = min(tiles, _KEPT_TILES_PER_COLUMN * len(points), _MAX_KEPT_TILES)
-        values = np.empty((kept + 1, len(own), scan.TILE))
+        values = aligned(kept + 1, len(own) * scan.TILE).reshape(kept + 1, len(own), scan.TILE)
         values[-2:] = 0  # the last tile may not be full
         self._arrays = points, own, values, np.empty((tiles, len(own), 2))
         self._offset, self._order = used.start, order

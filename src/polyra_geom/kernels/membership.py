@@ -8,7 +8,7 @@ import numpy as np
 
 from polyra_geom.arrays import Bools, Floats, Ints
 from polyra_geom.kernels.jit import helper, kernel, larger
-from polyra_geom.kernels.primitives import bound_box, partition, project, span, unsigned
+from polyra_geom.kernels.primitives import aligned, bound_box, partition, project, span, unsigned
 
 _TILE = 128
 _SPARE = 8  # places after a tile, of which two are used; eight keep its rows aligned
@@ -21,11 +21,15 @@ _TINY = 1e-300  # a point on the edge of a condition meets it
 def _project_tile(points: Floats, start: int, directions: Floats, values: Floats) -> int:
     """Project the tile of points from `start` on every direction, and return its size.
 
-    Each direction's row ends with its negated least value and its greatest.
+    Each direction's row ends with its negated least value and its greatest. The rows after those
+    take a copy of the tile, which is read far faster than the points are.
     """
-    count = min(_TILE, points.shape[1] - start)
+    count, tile = min(_TILE, points.shape[1] - start), values[len(directions) :]
+    for j in range(len(points)):
+        for i in range(count):
+            tile[j, i] = points[j, unsigned(start + i)]
     for direction in range(len(directions)):
-        project(points, start, count, directions[direction], values[direction])
+        project(tile, 0, count, directions[direction], values[direction])
         values[direction, -2], values[direction, -1] = span(values[direction], count)
     return int(count)
 
@@ -74,8 +78,8 @@ def by_projecting(
     """Project a tile of points on each direction once, and run the members over the projections."""
     n = points.shape[1]
     inside = np.empty(n, np.bool_)
-    values = np.empty((len(directions), min(n, _TILE) + _SPARE))
-    flags = np.empty((3, _TILE), np.int64)
+    values = aligned(len(directions) + len(points), min(n, _TILE) + _SPARE)
+    flags = aligned(3, _TILE).view(np.int64)
     alive, met, kept = flags[0], flags[1], flags[2]
     for start in range(0, n, _TILE):
         count = _project_tile(points, start, directions, values)
@@ -272,7 +276,7 @@ def worst_members(
     """
     n = points.shape[1]
     depth, worst = np.empty(n), np.empty(n, np.int64)
-    values, work = np.empty((len(directions), min(n, _TILE) + _SPARE)), np.empty((2, _TILE))
+    values, work = aligned(len(directions) + len(points), min(n, _TILE) + _SPARE), aligned(2, _TILE)
     within, beyond = work[0], work[1]
     for start in range(0, n, _TILE):
         count = _project_tile(points, start, directions, values)
@@ -308,7 +312,7 @@ def count_members(
     """For each point, how many members' conditions it meets, and how many of those it breaks."""
     n = points.shape[1]
     counts = np.zeros((2, n), np.int64)
-    values, work = np.empty((len(directions), min(n, _TILE) + _SPARE)), np.empty((2, _TILE))
+    values, work = aligned(len(directions) + len(points), min(n, _TILE) + _SPARE), aligned(2, _TILE)
     within, beyond = work[0], work[1]
     for start in range(0, n, _TILE):
         count = _project_tile(points, start, directions, values)

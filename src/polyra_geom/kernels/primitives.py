@@ -9,12 +9,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polyra_geom.arrays import Floats, Ints
-from polyra_geom.kernels.jit import helper, larger
+from polyra_geom.kernels.jit import helper, kernel, larger
 
 Reals: TypeAlias = NDArray[np.floating[Any]]
 
 unsigned: Any = np.uint64
 """An unsigned index spares the check for a negative one, which would stop vectorisation."""
+
+
+@kernel
+def aligned(rows: int, columns: int) -> Floats:
+    """An unfilled matrix that starts on a cache line, as then do rows of 8, 16, ... columns.
+
+    Vectors that straddle two lines halve the speed of a loop.
+    """
+    store = np.empty(rows * columns + 8)
+    skip = -np.int64(store.ctypes.data) % 64 // 8
+    return store[skip : skip + rows * columns].reshape(rows, columns)
 
 
 @helper

@@ -11,7 +11,7 @@ import numpy as np
 
 from polyra_geom.arrays import Floats, Ints
 from polyra_geom.kernels.jit import helper, kernel, larger
-from polyra_geom.kernels.primitives import project, span
+from polyra_geom.kernels.primitives import aligned, project, span
 
 TILE = 256
 
@@ -82,7 +82,7 @@ def extremes(
     The probes follow the halfspaces in `index`. The second greatest and the row are right only
     with `runner_up`.
     """
-    penalty, held = np.empty(TILE), np.full(len(directions), -1)
+    penalty, held = aligned(1, TILE)[0], np.full(len(directions), -1)
     cuts, rank = bound.shape[1], int(runner_up)
     for t in range(len(reach)):
         for member in range(len(bound)):
@@ -134,7 +134,7 @@ def count_rungs(
     counts: Ints,
 ) -> None:
     """Count the points under each rung of the next halfspace, until a lower rung has `enough`."""
-    penalty, held, last = np.empty(TILE), np.full(len(directions), -1), bound.shape[1]
+    penalty, held, last = aligned(1, TILE)[0], np.full(len(directions), -1), bound.shape[1]
     short = np.full(len(bound), ladders.shape[1])  # how many rungs are short of enough
     for t in range(len(reach)):
         for member in range(len(bound)):

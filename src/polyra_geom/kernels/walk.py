@@ -4,7 +4,7 @@ import numpy as np
 
 from polyra_geom.arrays import Floats
 from polyra_geom.kernels.jit import kernel, larger
-from polyra_geom.kernels.primitives import project
+from polyra_geom.kernels.primitives import aligned, project
 
 
 @kernel
@@ -14,7 +14,7 @@ def walk(A: Floats, chains: Floats, sweeps: int, shares: Floats, out: Floats) ->
     Each step goes to a share of the chord along one axis; `shares` holds one for each step.
     """
     (count, d), lanes = A.shape, chains.shape[1]
-    slack, work = np.empty((count, lanes)), np.empty((3, lanes))
+    slack, work = aligned(count, lanes), aligned(3, lanes)
     back, ahead, move = work[0], work[1], work[2]
     for record in range(len(out)):
         for row in range(count):  # afresh, so that rounding cannot build up

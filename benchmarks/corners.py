@@ -10,6 +10,7 @@ import io
 import signal
 import tempfile
 from functools import cached_property, partial
+from itertools import product
 from pathlib import Path
 
 import click
@@ -23,6 +24,7 @@ import polyra_logic as pl
 from polyra_logic import estimators
 from polyra_logic.cli.main import main as command
 
+SIZES = [300, 10_000, 100_000]
 KINDS = {
     "skewed": lambda rng, n, d: rng.lognormal(size=(n, d)),
     "clustered": lambda rng, n, d: (
@@ -180,18 +182,19 @@ def cell(results):
 def against_peer():
     from polyra import Polyra
 
-    header("Work, 10,000 rows; worst kind of data", "polyra 0.1", "polyra-logic", "Ratio")
+    header("Work, at its worst size and kind of data", "polyra 0.1", "polyra-logic", "Ratio")
     for d in (2, 4, 5, 8, 12, 50):
         fits, tests = [], []
-        for draw in KINDS.values():
-            rows = draw(np.random.default_rng(0), 10_000, d)
+        for n, draw in product(SIZES, KINDS.values()):
+            rows = draw(np.random.default_rng(0), n, d)
             taken, peer = once(lambda rows=rows: Polyra().learn(rows, 200, False))
             swarm = pl.fit_swarm(rows)
-            fits.append((10 * taken, seconds(lambda rows=rows: pl.fit_swarm(rows), 3)))
+            fits.append((n, 10 * taken, seconds(partial(pl.fit_swarm, rows))))
             taken = once(lambda rows=rows, peer=peer: peer.predict(rows))[0]
-            tests.append((10 * taken, seconds(lambda rows=rows, s=swarm: s.contains(rows), 3)))
-        for name, pairs in (("fit", fits), ("`contains`", tests)):
-            ratio_row(f"{name}, {d} columns", *min(pairs, key=lambda pair: pair[0] / pair[1]))
+            tests.append((n, 10 * taken, seconds(partial(swarm.contains, rows))))
+        for name, results in (("fit", fits), ("`contains`", tests)):
+            n, theirs, ours = min(results, key=lambda result: result[1] / result[2])
+            ratio_row(f"{name}, {n:,} x {d}", theirs, ours)
     header("Work", "One thread", "Two threads", "Ratio")
     for n, d, members in (
         (1_000_000, 2, 200_000),
@@ -211,7 +214,7 @@ def against_peer():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, nargs="*", default=[300, 10_000, 100_000])
+    parser.add_argument("--rows", type=int, nargs="*", default=SIZES)
     parser.add_argument("--columns", type=int, nargs="+", default=[2, 5, 12, 50])
     parser.add_argument("--limit", type=float, default=30, help="seconds for one call")
     parser.add_argument("--only", nargs="+", help="parts of the names of the calls to time")

@@ -1,7 +1,7 @@
 """The public functions, estimators and commands, over sizes, widths and kinds of data.
 
 Each cell is the slowest kind of data, with its name. A call that passes the time limit is stopped,
-and not tried on more rows.
+and not tried on more rows. "budget" marks a refusal on any kind of data; its time counts too.
 """
 
 import argparse
@@ -9,6 +9,7 @@ import contextlib
 import io
 import signal
 import tempfile
+import time
 from functools import cached_property, partial
 from itertools import product
 from pathlib import Path
@@ -25,6 +26,7 @@ from polyra_logic import estimators
 from polyra_logic.cli.main import main as command
 
 SIZES = [300, 10_000, 100_000]
+STOPPED = np.inf, False
 KINDS = {
     "skewed": lambda rng, n, d: rng.lognormal(size=(n, d)),
     "clustered": lambda rng, n, d: (
@@ -54,6 +56,9 @@ class Case:
         frame.to_csv(self.folder / "table.csv", index=False)
         return self.folder / "table.csv"
 
+    def piece(self):
+        return self.rule.children[0] if isinstance(self.rule, pl.Or) else self.rule
+
     def file(self):
         self.rule.save(self.folder / "rule")
         return self.folder / "rule"
@@ -61,6 +66,14 @@ class Case:
     def fit(self, name):
         target = self.X.sum(axis=1) if name == "SwarmRegressor" else self.y
         self.models[name] = getattr(estimators, name)().fit(self.X, target)
+
+    def add_and_remove_class(self):
+        self.models["SwarmClassifier"].add_class(self.X, 2).remove_class(2)
+
+    def by_hand(self):
+        rows = pl.polytope(self.X[:100], np.ones(100))
+        inside = pl.box(self.X.min(axis=0), self.X.max(axis=0))
+        return pl.implies(pl.equal(self.x0, 1), rows) | ~inside
 
     def constrain(self, region):
         model = highspy.Highs()
@@ -75,6 +88,7 @@ class Case:
 def calls():
     """By name: what a call needs to exist beforehand, and the call."""
     found = {
+        "box, polytope, equal, implies": (None, Case.by_hand),
         "fit_swarm": (None, lambda c: c.swarm),
         "swarm.contains": ("swarm", lambda c: c.swarm.contains(c.X)),
         "swarm.is_empty": ("swarm", lambda c: (c.swarm & (c.x0 >= c.at["x0"])).is_empty()),
@@ -92,6 +106,7 @@ def calls():
         "explain": lambda c: c.rule.explain(c.X[0] + 99),
         "issubset": lambda c: c.rule.issubset(c.x0 <= 1e6),
         "equivalent": lambda c: c.rule.equivalent(c.rule.reduce()),
+        "to_inequalities": lambda c: c.piece().to_inequalities(),
         "substitute": lambda c: c.rule.substitute({"x0": 2 * c.x0}),
         "project": lambda c: c.rule.project("x0 x1"),
         "intervals": lambda c: c.rule.slice(
@@ -114,17 +129,25 @@ def calls():
         on_rule[name] = lambda c, name=name: getattr(c.rule, name)()
     found |= {f"rule.{name}": ("rule", call) for name, call in on_rule.items()}
     methods = {
-        "SwarmOutlierDetector": ["score_samples"],
+        "SwarmOutlierDetector": ["score_samples", "decision_function", "predict", "fit_predict"],
         "SwarmClassifier": ["predict", "predict_set"],
-        "SwarmRegressor": ["predict", "predict_interval"],
-        "SwarmClusterer": ["predict"],
+        "SwarmRegressor": ["predict", "predict_interval", "predict_intervals"],
+        "SwarmClusterer": ["predict", "fit_predict"],
         "HullClassifier": ["predict"],
     }
     for name, verbs in methods.items():
         found[f"{name}.fit"] = None, lambda c, name=name: c.fit(name)
         for verb in verbs:
             found[f"{name}.{verb}"] = name, lambda c, n=name, v=verb: getattr(c.models[n], v)(c.X)
+    for name in ["SwarmClassifier", "SwarmRegressor", "HullClassifier"]:
+        found[f"{name}.score"] = name, lambda c, name=name: c.models[name].score(c.X, c.y)
     return found | {
+        "SwarmClassifier.add_class, remove_class": ("SwarmClassifier", Case.add_and_remove_class),
+        "SwarmOutlierDetector.contributions, 100 rows": (
+            "SwarmOutlierDetector",
+            lambda c: c.models["SwarmOutlierDetector"].contributions(c.X[:100]),
+        ),
+        "polyra example": (None, lambda c: c.run("example")),
         "polyra rule": ("table", lambda c: c.run("rule", c.table)),
         "polyra fit": ("table", lambda c: c.run("fit", c.table, "--save", c.folder / "swarm")),
         "polyra hull": ("table", lambda c: c.run("hull", c.table, "--label", "y")),
@@ -137,18 +160,20 @@ def calls():
 
 
 def attempt(case, need, call, limit):
-    """Seconds; infinity if stopped or impossible; None if the product refuses by its budget."""
+    """Seconds, infinite if stopped or impossible, and whether the product refused by its budget."""
     if need == "table":
         assert case.table.exists()
     elif need and need not in vars(case) and need not in case.models:
-        return np.inf
+        return STOPPED
     signal.setitimer(signal.ITIMER_REAL, limit)
+    start = time.perf_counter()
     try:
-        return once(lambda: call(case))[0]
+        call(case)
+        return time.perf_counter() - start, False
     except pl.BudgetError:
-        return None
+        return time.perf_counter() - start, True
     except (KeyboardInterrupt, SystemError, click.Abort):  # numba and click wrap the interrupt
-        return np.inf
+        return STOPPED
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
 
@@ -165,17 +190,18 @@ def survey(sizes, widths, limit, only):
                 for n in sizes:
                     case = Case(draw(np.random.default_rng(0), n, d), Path(folder))
                     for name, (need, call) in work.items():
-                        taken = np.inf if name in stopped else attempt(case, need, call, limit)
-                        times[name].setdefault((n, d), []).append(
-                            (-1 if taken is None else taken, kind)
-                        )
-                        stopped |= {name} if taken == np.inf else set()
+                        result = STOPPED if name in stopped else attempt(case, need, call, limit)
+                        times[name].setdefault((n, d), []).append((*result, kind))
+                        if result == STOPPED:
+                            stopped.add(name)
     return times
 
 
 def cell(results):
-    taken, kind = max(results)
-    shown = "budget" if taken < 0 else "stopped" if taken == np.inf else duration(taken)
+    taken, _, kind = max(results)
+    shown = "stopped" if taken == np.inf else duration(taken)
+    if any(refused for _, refused, _ in results):
+        shown += " (budget)"
     return shown if taken < 1 else f"{shown}, {kind}"
 
 

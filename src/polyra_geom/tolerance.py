@@ -1,4 +1,8 @@
-"""The one tolerance of the geometry layer. Membership has none."""
+"""Every tolerance of the library. Membership has none.
+
+Each is a share of some size, never an absolute amount, so none depends on the user's units.
+Constants that only steer a search or a fit, and cannot make an answer wrong, live with that search.
+"""
 
 import numpy as np
 
@@ -7,9 +11,23 @@ from polyra_geom.arrays import Floats
 TOLERANCE = 1e-14
 """Planes coincide when their gap is below this share of the terms in `a @ x - b`.
 
-That is about fifty roundings: enough that `x >= 0.1, y >= 0.9, x + y <= 1` is a point, as its
-author meant, and small enough to resolve milliseconds in a Unix time stamp.
+That is about fifty roundings: enough that `x >= 1/3, y >= 2/3, x + y <= 1` is a point, as its
+author meant, and small enough to resolve milliseconds in a Unix time stamp. A sum that is below
+this share of its terms has cancelled to zero.
 """
+
+NEGLIGIBLE = 1e-11
+"""A result of a factorisation is zero below this share of the largest: a singular value, or an
+entry of a computed normal. Errors grow there with the condition number, so this leaves room."""
+
+ACCURACY = 1e-9
+"""How far a floating-point solver (HiGHS, Qhull, a kernel) may be off, on a problem of size 1."""
+
+CLEAR = 1e-6
+"""A margin, on a problem of size 1, that such errors cannot explain. Closer calls are checked."""
+
+TINY = 1e-300
+"""Not a tolerance: it keeps a divisor off zero, or gives a zero a sign."""
 
 
 def noise(A: Floats, b: Floats, point: Floats) -> Floats:

@@ -9,8 +9,8 @@ from sklearn.base import ClusterMixin
 
 from polyra_geom.arrays import Floats, Ints, Seed, generator
 from polyra_geom.neighbours import Neighbours, affordable
-from polyra_logic.abstraction.strays import without_strays
 from polyra_logic.estimators.base import RegionEstimator
+from polyra_logic.learn.rule.strays import without_strays
 from polyra_logic.learn.swarm.fit import fit_swarm
 from polyra_logic.tree.nodes import Or, join
 from polyra_logic.tree.options import check_share

@@ -112,7 +112,7 @@ class Region(ABC):
             backend: Decides which pieces are empty and which halfspaces are redundant.
             random_state: Seeds the sampling.
         """
-        from polyra_logic.abstraction.driver import Wishes, abstract
+        from polyra_logic.learn.rule.abstract import Wishes, abstract
 
         wishes = Wishes(max_growth, max_halfspaces, max_outside)
         return abstract(self, X, wishes, backend, random_state)

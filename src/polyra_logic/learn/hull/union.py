@@ -5,9 +5,9 @@ import warnings
 import numpy as np
 
 from polyra_geom.arrays import Floats, Ints, Singles
-from polyra_logic.abstraction.fitted import FittedRule
 from polyra_logic.learn.hull.problem import Problem
 from polyra_logic.learn.hull.smooth import Classifier
+from polyra_logic.learn.rule.outline.fitted import FittedRule
 from polyra_logic.learn.swarm.fit import fit_swarm
 
 _STARTS = 4

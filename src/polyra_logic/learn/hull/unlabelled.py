@@ -7,7 +7,7 @@ from polyra_geom.arrays import Floats
 from polyra_geom.convex import Convex
 from polyra_geom.enclosure import Encloser, Enclosure, Prices
 from polyra_geom.span import Span, supporting
-from polyra_logic.abstraction.fitted import MAX_SLANTED_COLUMNS
+from polyra_logic.learn.rule.outline.fitted import MAX_SLANTED_COLUMNS
 
 _WORKING_ROWS = 20_000
 _PRICES = Prices(facet=1e-4, coefficient=0.0, negligible=0.0)

@@ -6,8 +6,8 @@ import numpy as np
 
 from polyra_geom.arrays import Bools, Floats, Ints
 from polyra_geom.rays import Rays
-from polyra_logic.abstraction.cloud import Cloud, Piece
-from polyra_logic.abstraction.gaps import widest_gap
+from polyra_logic.learn.rule.outline.cloud import Cloud, Piece
+from polyra_logic.learn.rule.outline.gaps import widest_gap
 from polyra_logic.learn.swarm.fit import fit_swarm
 from polyra_logic.query.membership import holds
 from polyra_logic.query.swarms import with_members

@@ -15,8 +15,8 @@ from polyra_geom import BudgetError, EmptyError, Polyhedron, UnboundedError
 from polyra_geom.arrays import Floats, Seed, generator
 from polyra_geom.backends import BackendLike, resolve_backend
 from polyra_geom.parallel import one_blas_thread, progress
-from polyra_logic.abstraction.prune import Pruner, needed_by
-from polyra_logic.abstraction.strays import without_strays
+from polyra_logic.learn.rule.prune import Pruner, needed_by
+from polyra_logic.learn.rule.strays import without_strays
 from polyra_logic.learn.swarm.fit import fit_swarm
 from polyra_logic.query.independence import narrowed, used_names
 from polyra_logic.query.measure import sample
@@ -34,7 +34,7 @@ from polyra_logic.tree.swarm import Swarm, swarms_in
 from polyra_logic.tree.tables import Table, rows_for
 
 if TYPE_CHECKING:
-    from polyra_logic.abstraction.fitted import FittedRule
+    from polyra_logic.learn.rule.outline.fitted import FittedRule
 
 _DRAWN_ROWS = 10_000
 _MAX_EXACT_PIECES = 96
@@ -199,7 +199,7 @@ class _Job:
     def _fit(
         self, rows: Floats, names: Names, guide: Swarm | list[Polyhedron] | None, wishes: Wishes
     ) -> FittedRule:
-        from polyra_logic.abstraction.fitted import FittedRule  # imports numba
+        from polyra_logic.learn.rule.outline.fitted import FittedRule  # imports numba
 
         if guide is None:
             guide = fit_swarm(dict(zip(names, rows.T, strict=True)), random_state=self.rng)

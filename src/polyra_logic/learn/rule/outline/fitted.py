@@ -10,11 +10,11 @@ from polyra_geom import Polyhedron
 from polyra_geom.arrays import Floats, Ints
 from polyra_geom.convex import Convex
 from polyra_geom.parallel import blocks
-from polyra_logic.abstraction.budget import Shortener
-from polyra_logic.abstraction.carve import MAX_PIECES, carve, split_at_gaps
-from polyra_logic.abstraction.cloud import Cloud, Piece
-from polyra_logic.abstraction.digits import upright_box, widened_for, with_short_numbers
-from polyra_logic.abstraction.puzzle import Puzzle
+from polyra_logic.learn.rule.outline.budget import Shortener
+from polyra_logic.learn.rule.outline.carve import MAX_PIECES, carve, split_at_gaps
+from polyra_logic.learn.rule.outline.cloud import Cloud, Piece
+from polyra_logic.learn.rule.outline.digits import upright_box, widened_for, with_short_numbers
+from polyra_logic.learn.rule.outline.puzzle import Puzzle
 from polyra_logic.query.intervals import intervals
 from polyra_logic.tree.build import union_of
 from polyra_logic.tree.names import default_names

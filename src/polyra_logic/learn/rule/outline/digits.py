@@ -13,7 +13,7 @@ from polyra_geom.arrays import (
 )
 from polyra_geom.decimals import around, rounded_normal
 from polyra_geom.enclosure import Enclosure
-from polyra_logic.abstraction.cloud import Cloud, Piece
+from polyra_logic.learn.rule.outline.cloud import Cloud, Piece
 
 _ROWS_OF_ROOM = 6  # the outermost row rarely lies farther inside the true edge than this many rows
 _MAX_GROWTH = 0.03

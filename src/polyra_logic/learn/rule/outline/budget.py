@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator
 
 from polyra_geom.enclosure import Enclosure
-from polyra_logic.abstraction.cloud import Cloud, Piece
-from polyra_logic.abstraction.puzzle import Puzzle
+from polyra_logic.learn.rule.outline.cloud import Cloud, Piece
+from polyra_logic.learn.rule.outline.puzzle import Puzzle
 
 
 class Shortener:

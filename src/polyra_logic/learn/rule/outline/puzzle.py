@@ -14,7 +14,7 @@ import numpy as np
 
 from polyra_geom.arrays import Floats, Ints
 from polyra_geom.enclosure import Enclosure, without_facet
-from polyra_logic.abstraction.cloud import Cloud, Piece
+from polyra_logic.learn.rule.outline.cloud import Cloud, Piece
 
 _NEIGHBOURS = 4
 _ROUNDS = 3

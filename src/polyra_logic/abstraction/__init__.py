@@ -1,1 +1,0 @@
-"""From a large region to a short rule."""

@@ -1,0 +1,1 @@
+"""Short rules, from rows or from a large region."""

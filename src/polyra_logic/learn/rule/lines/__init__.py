@@ -1,0 +1,1 @@
+"""Short lines and pieces, chosen by the false rows that they reject."""

@@ -1,0 +1,1 @@
+"""Polytopes of least volume around rows, carved by a swarm and puzzled together."""

@@ -21,9 +21,9 @@ from polyra_logic.query.independence import factors
 from polyra_logic.query.membership import held_training_rows, holds
 from polyra_logic.query.pieces import as_polyhedron
 from polyra_logic.tree.hull import Hull
-from polyra_logic.tree.linear import Linear
-from polyra_logic.tree.names import chosen_names, listed, positions
+from polyra_logic.tree.names import positions
 from polyra_logic.tree.nodes import And
+from polyra_logic.tree.objective import read_objective
 from polyra_logic.tree.options import check_share
 from polyra_logic.tree.region import MAX_STEPS, Region
 from polyra_logic.tree.tables import Table, rows_for
@@ -107,7 +107,7 @@ def optimise(region: Region, objective: object, sign: int, time_limit: float | N
     """Minimise `sign * objective`."""
     if time_limit is not None:
         check_share("time_limit", time_limit, math.inf)
-    region, cost, constant = _read_objective(region, objective)
+    region, cost, constant = _with_objective(region, objective)
     deadline = math.inf if time_limit is None else time.monotonic() + time_limit
     point, value, bound, statuses = np.zeros(len(cost)), 0.0, 0.0, set()
     for part in [region] if as_polyhedron(region) is not None else remembered(region, factors):
@@ -160,30 +160,16 @@ def _best_known(region: Region, cost: Floats, best: Candidate | None, bound: flo
     return Optimum(float(point @ cost), brancher.in_region_order(point), "time_limit", bound)
 
 
-def _read_objective(region: Region, objective: object) -> tuple[Region, Floats, float]:
+def _with_objective(region: Region, objective: object) -> tuple[Region, Floats, float]:
     """The region over the objective's variables too, the costs, and the constant."""
-    if isinstance(objective, dict):
-        names, values, constant = tuple(objective), np.array(list(objective.values()), float), 0.0
-    elif isinstance(objective, Linear):
-        names, values, constant = objective.variables, objective.coefficients, objective.constant
-    else:
-        values, constant = np.atleast_1d(np.asarray(objective, dtype=float)), 0.0
-        names = region._declared if len(values) != len(region.variables) else region.variables
-        if values.shape != (len(names),):
-            raise ValueError(
-                f"the objective must be a linear expression, a mapping from names to costs, or one "
-                f"cost for each of {listed(region.variables)}"
-            )
-    if not (np.isfinite(values).all() and math.isfinite(constant)):
-        raise ValueError("the objective holds NaN or infinity")
-    if region.variables:
-        chosen_names(names, region._declared)
+    given = read_objective(objective, region.variables, region._declared)
+    names = given.variables
     if not set(names) <= set(region.variables):
         wider = tuple(n for n in region._declared or names if n in names or n in region.variables)
         region = And._of([region], wider, region._declared or names)
     cost = np.zeros(len(region.variables))
-    cost[positions(names, region.variables)] = values
-    return region, cost, constant
+    cost[positions(names, region.variables)] = given.coefficients
+    return region, cost, given.constant
 
 
 def nearest(region: Region, X: Table, scale: Table | None, max_steps: int = MAX_STEPS) -> Floats:

@@ -1,0 +1,118 @@
+"""Whether rows are in the order of a log, in which each resembles the one before.
+
+Rows of a sorted table resemble their neighbours too, but only through a smooth trend, about which
+they scatter alike at every lag. So the test is on *bends*, `x[i - lag] - 2 x[i] + x[i + lag]`,
+which a trend hardly moves: in a log they grow with the lag.
+"""
+
+import math
+
+import numpy as np
+
+from polyra_geom.arrays import Bools, Floats, Ints
+
+_LEAST_ROWS = 40
+_PLACES = 1024  # rows at which the bends are measured
+_SHORT_LAG, _LONG_LAGS_PER_TABLE = 4, 100
+_LEAST_LEAD, _STANDARD_ERRORS = 0.15, 4.5
+"""The longer lag must bend more, net, at this share of the places, and beyond chance."""
+_LEAST_BEND = 0.05
+"""Of a column's typical step between random rows. The gaps in a sorted column bend it less."""
+_SMOOTH = 8
+"""Four times the lag bends a random walk twice as much, and a smooth curve sixteen times."""
+_ONE_WAY = 0.5  # the net share of its steps that go one way in a sorted column
+_FORGOTTEN = 0.9
+"""A log has forgotten a row once it is this share of a random step away from it."""
+_MEMORIES_PER_BLOCK = 4  # so that few rows of a block have relatives in the next
+_LEAST_BLOCKS = 5
+
+
+def count_blocks(rows: Floats) -> int | None:
+    """Into how many nearly independent stretches a log falls; None if the rows are no log."""
+    n = len(rows)
+    if n < _LEAST_ROWS:
+        return None
+    long_lag = max(_SHORT_LAG, n // _LONG_LAGS_PER_TABLE)
+    places = np.arange(long_lag, n - long_lag)
+    if len(places) > _PLACES:
+        places = long_lag + np.random.default_rng(0).integers(len(places), size=_PLACES)
+    with np.errstate(all="ignore"):
+        logged = _grow(rows, places, long_lag) | _grow(rows, places, _SHORT_LAG)
+        if not logged.any():
+            return None
+        keys = _sort_keys(rows, places)
+        logged &= ~keys
+        if keys.any():
+            logged &= _wander_beside(rows, keys, places)
+        columns = np.flatnonzero(logged)
+        others = np.random.default_rng(1).integers(n, size=len(places))
+        step = _typical(rows[np.ix_(places, columns)] - rows[np.ix_(others, columns)])
+        wide = _typical(_bends(rows, places, long_lag)[:, columns]) > _LEAST_BEND * step
+        if not wide.any():
+            return None
+        memory = _memory(rows, columns[wide], places, step[wide])
+    return max(_LEAST_BLOCKS, n // (_MEMORIES_PER_BLOCK * memory))
+
+
+def _bends(rows: Floats, places: Ints, lag: int) -> Floats:
+    here = rows.take(places, axis=0)
+    return np.abs(
+        (rows.take(places - lag, axis=0) - here) + (rows.take(places + lag, axis=0) - here)
+    )
+
+
+def _typical(steps: Floats) -> Floats:
+    """Each column's typical size: the squared mean root, which a few jumps hardly move."""
+    known = np.isfinite(steps)
+    roots = np.sqrt(np.abs(steps)).sum(axis=0, where=known)
+    return np.asarray((roots / np.maximum(known.sum(axis=0), 1)) ** 2)
+
+
+def _grow(rows: Floats, places: Ints, lag: int) -> Bools:
+    """A sign test, for each column, of whether it bends more over `lag` rows than over one."""
+    difference = _bends(rows, places, lag) - _bends(rows, places, 1)
+    lead = np.count_nonzero(difference > 0, axis=0) - np.count_nonzero(difference < 0, axis=0)
+    count = np.count_nonzero(np.isfinite(difference), axis=0)
+    return np.asarray(lead > np.maximum(_LEAST_LEAD * count, _STANDARD_ERRORS * np.sqrt(count)))
+
+
+def _sort_keys(rows: Floats, places: Ints) -> Bools:
+    """The columns that the table is sorted by: they go one way, or keep each value in one run."""
+    steps = rows[places + 1] - rows[places]
+    up, down = (steps > 0).sum(axis=0), (steps < 0).sum(axis=0)
+    keys = np.abs(up - down) > _ONE_WAY * (up + down)
+    for column in np.flatnonzero(~keys & (2 * (up + down) < len(places))):
+        values = rows[:, column][np.isfinite(rows[:, column])]
+        runs = np.append(values[:1], values[1:][values[1:] != values[:-1]])
+        keys[column] = 1 < len(runs) == len(np.unique(runs))
+    return np.asarray(keys)
+
+
+def _wander_beside(rows: Floats, keys: Bools, places: Ints) -> Bools:
+    """The columns whose order the sort keys do not explain, as in a log with a clock."""
+    for lag in (_SHORT_LAG, 2):
+        tied = rows[places - lag][:, keys] == rows[places + lag][:, keys]
+        categories = tied[:, tied.mean(axis=0) > 1 / _SHORT_LAG]
+        if categories.size:
+            return _grow(rows, places[categories.all(axis=1)], lag)
+    clock = rows[:, np.flatnonzero(keys)[0], None]
+    near, far = (_typical(_off_chord(rows, clock, places, lag)) for lag in (1, _SHORT_LAG))
+    return _grow(rows, places, _SHORT_LAG) & (far < _SMOOTH * near)
+
+
+def _off_chord(rows: Floats, clock: Floats, places: Ints, lag: int) -> Floats:
+    """Bends for rows that are unevenly spaced along a `clock`."""
+    before, after = places - lag, places + lag
+    share = (clock[places] - clock[before]) / (clock[after] - clock[before])
+    return np.asarray(rows[places] - rows[before] - share * (rows[after] - rows[before]))
+
+
+def _memory(rows: Floats, columns: Ints, places: Ints, random_step: Floats) -> int:
+    """The lag after which most of these columns have forgotten their value."""
+    lag, here = 2, rows[np.ix_(places, columns)]
+    while lag * _MEMORIES_PER_BLOCK * _LEAST_BLOCKS < len(rows):
+        later = rows[np.ix_((places + lag) % len(rows), columns)]
+        if np.median(_typical(later - here) / random_step) >= _FORGOTTEN:
+            break
+        lag = math.ceil(lag * math.sqrt(2))
+    return lag

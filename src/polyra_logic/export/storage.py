@@ -54,6 +54,8 @@ def save(region: Region, path: PathLike, rows: bool) -> None:
         elif isinstance(node, Swarm):
             own = dict(zip(_SLAB_PARTS, (*node.conditions, *node.consequents), strict=True))
             own |= {"directions": node.directions, "rows": node.rows if rows else None}
+            if node.coverage is not None:
+                entry["coverage"] = node.coverage
         elif isinstance(node, Hull):
             own = {"points": node.points, "image": node.image}
         elif isinstance(node, Connective):
@@ -147,6 +149,7 @@ def _read(archive: zipfile.ZipFile, size: int) -> Region:
                 Slabs(*parts[3:]),
                 names=names,
                 rows=array("rows", True),
+                coverage=entry.get("coverage"),
             )
         elif kind == "Hull":
             node = _hull(array("points"), names, array("image", True))

@@ -16,6 +16,7 @@ from polyra_geom.arrays import Floats, Ints, frozen, thinned
 from polyra_logic.tree.build import halfspaces_of, implies
 from polyra_logic.tree.names import Names, NamesLike, align, as_names, listed, positions, widen
 from polyra_logic.tree.nodes import And, join, leaves
+from polyra_logic.tree.options import check_share
 from polyra_logic.tree.region import Region
 from polyra_logic.tree.tables import check_finite
 
@@ -39,12 +40,15 @@ class Swarm(Region):
         conditions: Each member's "if".
         consequents: Each member's "then".
         rows: The training rows, which `abstract` keeps inside, or None. `==` ignores them.
+        coverage: The share of fresh rows that the fit was asked to hold, or None; `a & b` keeps
+            the lower. `abstract` aims at it too, and `==` ignores it.
     """
 
     directions: Floats
     conditions: Slabs
     consequents: Slabs
     rows: Floats | None
+    coverage: float | None
 
     def __init__(
         self,
@@ -54,6 +58,7 @@ class Swarm(Region):
         *,
         names: NamesLike | None = None,
         rows: ArrayLike | None = None,
+        coverage: float | None = None,
     ) -> None:
         directions = frozen(directions)
         if directions.ndim != 2 or not len(directions) or not np.isfinite(directions).all():
@@ -68,6 +73,8 @@ class Swarm(Region):
             if rows.shape[1:] != directions.shape[1:]:
                 raise ValueError(f"rows must have {len(variables)} columns, as directions has")
             check_finite(rows, variables)
+        if coverage is not None:
+            check_share("coverage", coverage, zero=False)
         self._freeze(
             variables,
             variables,
@@ -75,6 +82,7 @@ class Swarm(Region):
             conditions=conditions,
             consequents=consequents,
             rows=rows,
+            coverage=None if coverage is None else float(coverage),
         )
 
     def __len__(self) -> int:
@@ -121,6 +129,7 @@ class Swarm(Region):
             _stacked(self.consequents, other.consequents, len(self.directions)),
             names=names,
             rows=np.concatenate(rows) if rows else None,
+            coverage=min((s.coverage for s in both if s.coverage is not None), default=None),
         )
 
     def __repr__(self) -> str:
@@ -128,7 +137,7 @@ class Swarm(Region):
 
     def __reduce__(self) -> tuple[Any, ...]:
         parts = self.directions, self.conditions, self.consequents
-        return _unpickle, (*parts, self.variables, self.rows)
+        return _unpickle, (*parts, self.variables, self.rows, self.coverage)
 
     def _arrays(self) -> tuple[Any, ...]:
         return self.directions, *self.conditions, *self.consequents
@@ -184,6 +193,11 @@ def _stacked(first: Slabs, second: Slabs, offset: int) -> Slabs:
 
 
 def _unpickle(
-    directions: Floats, conditions: Slabs, consequents: Slabs, names: Names, rows: Floats | None
+    directions: Floats,
+    conditions: Slabs,
+    consequents: Slabs,
+    names: Names,
+    rows: Floats | None,
+    coverage: float | None = None,
 ) -> Swarm:
-    return Swarm(directions, conditions, consequents, names=names, rows=rows)
+    return Swarm(directions, conditions, consequents, names=names, rows=rows, coverage=coverage)

@@ -62,7 +62,9 @@ def fit_swarm(
         directions, conditions, consequents = _fit(parts, settings, generator(random_state))
     directions = directions[:, np.argsort(summing_order(parts.names))]
     rows = parts.rows if isinstance(parts, InMemory) else None
-    swarm = Swarm(directions, conditions, consequents, names=parts.names, rows=rows)
+    swarm = Swarm(
+        directions, conditions, consequents, names=parts.names, rows=rows, coverage=coverage
+    )
     if not settings.trims:
         vouch_for_rows(swarm)
     return swarm

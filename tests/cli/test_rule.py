@@ -56,7 +56,7 @@ def test_a_file_as_people_save_it_gives_the_same_rule(rule, content):
 
 def test_columns_that_are_left_out_are_named(rule):
     result = rule("\n".join(f"{line},{'ok' if k else 'state'}" for k, line in enumerate(LINES)))
-    assert "not numeric: 'state'" in result.stderr
+    assert "'state' (categories)" in result.stderr
     assert result.stdout == rule(CLEAN).stdout
 
 
@@ -66,7 +66,7 @@ def test_columns_that_are_left_out_are_named(rule):
         (with_line(7, "12.5,high"), [], "row 7, column 'head' holds 'high'"),
         (with_line(2, "12.5,high"), [], "row 2, column 'head' holds 'high'"),
         ("\n\n" + with_line(300, ",12.5"), [], "row 302, column 'flow' is empty"),
-        (with_line(7, "NaN,1"), [], "row 7, column 'flow' holds 'NaN'"),
+        (with_line(7, "NaN,1"), [], "row 7, column 'flow' is empty"),
         (with_line(300, "1,2,3"), [], "row 300 has a cell in column 3"),
         (with_line(2, "l/s,m"), [], "both row 1 and row 2"),
         ("\n".join(LINES[1:]), [], "--header-row 0"),

@@ -81,12 +81,17 @@ def reading_options(command: Command) -> Command:
 
 
 def read(
-    path: Path, wanted: Sequence[str] | None, reading: dict[str, Any], label: str | None = None
+    path: Path,
+    wanted: Sequence[str] | None,
+    reading: dict[str, Any],
+    label: str | None = None,
+    *,
+    keep_incomplete: bool = False,
 ) -> Table:
     """A table, after telling the user what was left out of it."""
     from polyra_logic.cli.table import ReadOptions, read_table  # imports polars
 
-    table = read_table(path, wanted, ReadOptions(**reading), label)
+    table = read_table(path, wanted, ReadOptions(**reading), label, keep_incomplete)
     for note in table.notes:
         click.echo(note, err=True)
     return table

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from polyra_geom.arrays import Floats
@@ -14,10 +15,12 @@ from polyra_logic.cli.errors import TableError
 from polyra_logic.cli.header import below_header
 from polyra_logic.cli.numbers import as_numbers, decimal_mark, is_missing
 from polyra_logic.cli.sheets import read_parquet, read_sheet
+from polyra_logic.tree.cells import CellError, Cells
+from polyra_logic.tree.columns import NumericColumns, described, numeric_columns
 from polyra_logic.tree.names import listed
+from polyra_logic.tree.tables import stacked
 
 MAX_BYTES = 4 << 30
-_TOTALS = ["total", "totals", "sum", "grand total", "subtotal", "mean", "average"]
 
 
 @dataclass(frozen=True)
@@ -36,21 +39,30 @@ class ReadOptions:
 class Table:
     """Numeric columns by name, each row's number in the file, and what the user should hear."""
 
-    columns: dict[str, Floats]
+    numbers: NumericColumns
     row_numbers: Sequence[int]
     notes: list[str]
     labels: list[str]
     """The label column, if one was asked for, in lower case."""
 
+    @property
+    def columns(self) -> dict[str, Floats]:
+        """The numbers by name."""
+        return dict(zip(self.numbers.names, self.numbers.rows.T, strict=True))
+
 
 def read_table(
-    path: Path, wanted: Sequence[str] | None, options: ReadOptions, label: str | None = None
+    path: Path,
+    wanted: Sequence[str] | None,
+    options: ReadOptions,
+    label: str | None = None,
+    keep_incomplete: bool = False,
 ) -> Table:
     """The wanted columns, or else all that are numeric. The path `-` is standard input."""
     try:
         cells, rows, separator = _cells(path, options)
         labels = None if label is None else cells.pop(_matching(label, cells))
-        return _numeric(cells, rows, separator, wanted, options, labels)
+        return _numeric(cells, rows, separator, wanted, options, labels, keep_incomplete)
     except TableError as error:
         raise TableError(f"{path}: {error}") from None
 
@@ -96,56 +108,49 @@ def _numeric(
     wanted: Sequence[str] | None,
     options: ReadOptions,
     labels: pl.Series | None,
+    keep_incomplete: bool,
 ) -> Table:
     names = list(cells) if wanted is None else [_matching(name, cells) for name in wanted]
     if len(set(names)) < len(names):
         raise TableError("a column is asked for twice")
     decimal = options.decimal or decimal_mark(list(cells.values()), separator)
-    numbers = {name: as_numbers(cells[name], decimal) for name in names}
-    notes = []
-    if wanted is None:
-        words = [n for n in names if _is_text(cells[n], numbers[n])]
-        if words:
-            notes.append(f"Left out, because not numeric: {listed(words, most=50)}.")
-        if "" in names and "" not in words:
-            notes.append("Left out, because it has no name: the first column.")
-        names = [name for name in names if name and name not in words]
-        if not names:
-            raise TableError(f"none of its columns is numeric: {listed(list(cells))}")
-    for name in cells.keys() - set(names):
-        if (last := str(cells[name][-1]).strip(" :").lower()) in _TOTALS:
-            raise TableError(f"row {rows[-1]} looks like a {last} rather than data; delete it")
-    complete = pl.Series([True]).extend_constant(True, len(rows) - 1)
-    gaps = [(name, cells[name], numbers[name].is_null()) for name in names]
-    gaps += [] if labels is None else [("the label", labels, is_missing(labels))]
-    for name, column, unread in gaps:
-        if unread.any() and not options.drop_incomplete:
-            cell, count = column.filter(unread).cast(pl.String)[0], unread.sum()
-            problem = f"holds {cell[:40]!r}, not a number" if cell and cell.strip() else "is empty"
+    typed = {name: _typed(cells[name], decimal) for name in names}
+    try:
+        if wanted is None:
+            numbers = numeric_columns(typed)
+        else:
+            numbers = NumericColumns(stacked(list(typed.values()), tuple(names)), tuple(names), {})
+    except CellError as error:
+        raise TableError(
+            f"row {rows[error.row]}, column {error.column!r} {error.problem}"
+        ) from None
+    notes = [f"Left out: {described(numbers.left_out)}."] if numbers.left_out else []
+    empty, names = np.isnan(numbers.rows), list(numbers.names)
+    if labels is not None:
+        empty, names = np.column_stack([empty, is_missing(labels)]), [*names, "the label"]
+    kept = np.asarray(~empty.any(axis=1)) | (keep_incomplete and not options.drop_incomplete)
+    if not kept.all():
+        if not options.drop_incomplete:
+            row, column = np.argwhere(empty)[0].tolist()
             raise TableError(
-                f"row {rows.filter(unread)[0]}, column {name!r} {problem}"
-                + (f" (one of {count} such cells)" if count > 1 else "")
-                + "; correct it, or pass --drop-incomplete"
+                f"row {rows[row]}, column {names[column]!r} is empty; "
+                f"fill it, or pass --drop-incomplete"
             )
-        complete &= ~unread
-    if not complete.any():
-        raise TableError(f"no row has a number in each of {listed(names)}")
-    if not complete.all():
-        dropped = rows.filter(~complete)
+        dropped = rows.filter(~kept)
         shown = ", ".join(map(str, dropped.head(10))) + (", ..." if len(dropped) > 10 else "")
         notes.append(f"Left out, because incomplete: {len(dropped)} of the rows ({shown}).")
-    columns = {name: numbers[name].filter(complete).to_numpy() for name in names}
-    marks = [] if labels is None else labels.filter(complete).cast(pl.String).to_list()
-    return Table(
-        columns, rows.filter(complete).to_list(), notes, [m.strip().casefold() for m in marks]
-    )
+        numbers = numbers._replace(rows=numbers.rows[kept])
+    marks = [] if labels is None else labels.filter(kept).cast(pl.String).to_list()
+    return Table(numbers, rows.filter(kept).to_list(), notes, [m.strip().casefold() for m in marks])
 
 
-def _is_text(cells: pl.Series, numbers: pl.Series) -> bool:
-    """Whether words outnumber the numbers, so that they are no mere slips."""
-    return 2 * numbers.count() < len(cells) and 2 * numbers.count() < max(
-        (~is_missing(cells)).sum(), 1
-    )
+def _typed(cells: pl.Series, decimal: str) -> Cells:
+    """Numbers where the cells spell them, and None where they are empty."""
+    numbers = as_numbers(cells, decimal)
+    words = (numbers.is_null() & ~is_missing(cells)).to_numpy()
+    if not words.any():
+        return numbers.to_numpy()
+    return np.where(words, cells.to_numpy().astype(object), numbers.to_numpy())
 
 
 def _matching(name: str, columns: dict[str, pl.Series]) -> str:

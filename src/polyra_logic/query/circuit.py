@@ -45,10 +45,10 @@ class Circuit:
         junctions: For each other node, its kind and its children.
     """
 
-    def __init__(self, region: Region) -> None:
+    def __init__(self, region: Region, *, three_valued: bool = False) -> None:
         self.order = summing_order(region.variables)
         self.names = in_summing_order(region.variables)
-        top = simplify(region)
+        top = simplify(region, three_valued=three_valued)
         if not top.variables:
             top = Halfspace([], -1 if top is FALSE else 1)
         heights: dict[Region, int] = {}

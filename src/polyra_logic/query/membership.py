@@ -1,39 +1,74 @@
 """Which rows lie in a region."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import get_args
 
 import numpy as np
 
-from polyra_geom.arrays import Bools, Floats, satisfied
+from polyra_geom.arrays import Bools, Floats, Ints, satisfied
 from polyra_geom.parallel import blocks, run, thread_count
 from polyra_logic.query.circuit import Circuit, remembered
+from polyra_logic.query.incomplete import leaf_holds
 from polyra_logic.query.independence import narrowed
+from polyra_logic.query.precision import float_widths, limits_at, rounded_cells
 from polyra_logic.query.swarms import rows_per_task, swarm_holds
+from polyra_logic.tree.cells import CellError
+from polyra_logic.tree.hull import Hull
 from polyra_logic.tree.names import Names, positions
 from polyra_logic.tree.partitions import is_dask, map_rows
-from polyra_logic.tree.region import Region
+from polyra_logic.tree.region import Missing, Region
 from polyra_logic.tree.swarm import Swarm, swarms_in, training_rows_in
-from polyra_logic.tree.tables import Table, rows_for
+from polyra_logic.tree.tables import Selection, Table, check_finite, select
 
 _CELLS_PER_READ = 1 << 22
 _CELLS_PER_BLOCK = 1 << 18
 
 
-def contains(region: Region, X: Table, n_jobs: int | None = None) -> Bools:
+def contains(
+    region: Region, X: Table, n_jobs: int | None = None, missing: Missing = "error"
+) -> Bools:
     """Which rows of a table lie in the region."""
     if is_dask(X):
-        lazy: Bools = map_rows(partial(contains, region, n_jobs=n_jobs or 1), X, bool)
+        _check_missing(missing)
+        each = partial(contains, region, n_jobs=n_jobs or 1, missing=missing)
+        lazy: Bools = map_rows(each, X, bool)
         return lazy
     if not isinstance(X, np.ndarray) or X.ndim != 2 or X.size <= _CELLS_PER_READ:
-        return holds(region, rows_for(region, X), n_jobs)
+        return selection_holds(region, select(region, X), missing, n_jobs)
     inside = np.empty(len(X), dtype=bool)
 
     def evaluate(block: slice) -> None:  # so that a memory-mapped array is never copied whole
-        inside[block] = holds(region, rows_for(region, X[block], block.start), 1)
+        try:
+            inside[block] = selection_holds(region, select(region, X[block]), missing, 1)
+        except CellError as error:
+            raise CellError(block.start + error.row, error.column, error.problem) from None
 
     size = min(max(64, _CELLS_PER_READ // X.shape[1]), -(-len(X) // thread_count(n_jobs)))
     size = min([size, *(rows_per_task(swarm, size) for swarm in swarms_in(region))])
     run(evaluate, blocks(len(X), size), "Checking rows", n_jobs)
+    return inside
+
+
+def selection_holds(
+    region: Region, selection: Selection, missing: Missing, n_jobs: int | None = None
+) -> Bools:
+    """`contains` for the region's columns of a table."""
+    _check_missing(missing)
+    rows, allow = selection.rows, missing == "allow"
+    advice = 'drop or fill it, or pass missing="allow" or missing="reject"'
+    check_finite(rows, region.variables, allow_missing=missing != "error", advice=advice)
+    widths = float_widths(selection.columns)
+    if missing == "error" or not (incomplete := np.isnan(rows).any(axis=1)).any():
+        inside = holds(region, rows, n_jobs, widths)
+    else:
+        inside = np.empty(len(rows), dtype=bool)
+        inside[~incomplete] = holds(region, rows[~incomplete], n_jobs, widths)
+        inside[incomplete] = _evaluate(region, rows[incomplete], n_jobs, widths, allow)
+    if not isinstance(region, Swarm | Hull) and (rounded := rounded_cells(selection)) is not None:
+        _check_rounding(
+            region, rows, rounded, partial(_evaluate, region, rows, n_jobs, widths, allow)
+        )
     return inside
 
 
@@ -54,33 +89,90 @@ def vouch_for_rows(swarm: Swarm) -> None:
     vars(swarm)["_vouched"] = True
 
 
-def holds(region: Region, rows: Floats, n_jobs: int | None = None) -> Bools:
+def holds(
+    region: Region, rows: Floats, n_jobs: int | None = None, widths: Ints | None = None
+) -> Bools:
     """`contains` for finite rows over exactly the region's variables."""
     if isinstance(region, Swarm):
         return swarm_holds(region, rows, n_jobs)
-    circuit = remembered(region, Circuit)
-    in_leaf = {
-        node: negated
-        ^ swarm_holds(swarm, rows[:, positions(swarm.variables, region.variables)], n_jobs)
-        for node, (swarm, negated) in circuit.swarms.items()
-    }
-    for node, (hull, negated) in circuit.hulls.items():
-        in_leaf[node] = negated ^ (
-            hull.depths(rows[:, positions(hull.variables, region.variables)]) <= 0
-        )
+    return _evaluate(region, rows, n_jobs, widths)
+
+
+def _evaluate(
+    region: Region,
+    rows: Floats,
+    n_jobs: int | None,
+    widths: Ints | None,
+    unknown: bool | None = None,
+    lean: Floats | None = None,
+) -> Bools:
+    """Which rows lie inside.
+
+    A circuit has negations only at its leaves. So three-valued logic is to give every leaf that
+    needs an empty cell the answer `unknown`. `lean` moves cells in favour of every halfspace.
+    """
+    circuit = remembered(region, Circuit if unknown is None else _three_valued_circuit)
+    in_leaf = {}
+    leaves: dict[int, tuple[Swarm | Hull, bool]] = {**circuit.swarms, **circuit.hulls}
+    for node, (leaf, negated) in leaves.items():
+        own = rows[:, positions(leaf.variables, region.variables)]
+        if unknown is not None:
+            in_leaf[node] = negated ^ leaf_holds(leaf, own, unknown ^ negated, n_jobs)
+        elif isinstance(leaf, Swarm):
+            in_leaf[node] = negated ^ swarm_holds(leaf, own, n_jobs)
+        else:
+            in_leaf[node] = negated ^ (leaf.depths(own) <= 0)
     planes, order = circuit.halfspaces, circuit.order
+    limits = planes.b if widths is None else limits_at(planes, widths[order])
+
+    def in_planes(block: slice) -> Bools:
+        points = rows[block][:, order]
+        if unknown is None:
+            return satisfied(planes.A, limits, planes.strict, points)
+        empty, points = np.isnan(points), np.nan_to_num(points)
+        met = satisfied(planes.A, limits, planes.strict, points)
+        if lean is not None:
+            slack = np.abs(planes.A) @ lean[block][:, order].T
+            met = np.where(slack == 0, met, planes.A @ points.T - slack <= limits[:, None])
+        return np.where((planes.A != 0).astype(np.float32) @ empty.T > 0, unknown, met)
 
     def evaluate(block: slice) -> Bools:
-        points = rows[block][:, order]
+        met = in_planes(block)
+        count = met.shape[1]
         # Sixty-four rows share a word, so And and Or take one instruction for all of them.
-        truth = np.zeros((circuit.size, -(-len(points) // 64) * 64), dtype=bool)
-        truth[: len(planes), : len(points)] = satisfied(planes.A, planes.b, planes.strict, points)
+        truth = np.zeros((circuit.size, -(-count // 64) * 64), dtype=bool)
+        truth[: len(planes), :count] = met
         for node, inside in in_leaf.items():
-            truth[node, : len(points)] = inside[block]
+            truth[node, :count] = inside[block]
         words = np.packbits(truth, axis=1).view(np.uint64)
         circuit.propagate(words, np.bitwise_and, np.bitwise_or)
-        return np.unpackbits(words[circuit.root].view(np.uint8), count=len(points)).view(bool)
+        return np.unpackbits(words[circuit.root].view(np.uint8), count=count).view(bool)
 
     size = max(1024, _CELLS_PER_BLOCK // max(circuit.size, len(order)))
     tasks = blocks(len(rows), size) or [slice(0)]
     return np.concatenate(run(evaluate, tasks, "Checking rows", n_jobs=1))
+
+
+def _three_valued_circuit(region: Region) -> Circuit:
+    return Circuit(region, three_valued=True)
+
+
+def _check_missing(missing: object) -> None:
+    if missing not in get_args(Missing):
+        raise ValueError(f'missing must be "error", "allow" or "reject", not {missing!r}')
+
+
+def _check_rounding(
+    region: Region, rows: Floats, rounded: Bools, leaning: Callable[[Floats], Bools]
+) -> None:
+    """Raise if an answer hangs on the digits that whole numbers lost on becoming floats."""
+    doubt = np.where(rounded, (rows.shape[1] + 2) * np.spacing(np.abs(rows)), 0)
+    unsure = leaning(doubt) != leaning(-doubt)
+    if unsure.any():
+        row = int(unsure.argmax())
+        raise CellError(
+            row,
+            region.variables[rounded[row].argmax()],
+            "holds a whole number beyond 2**53 that lies too near a limit for floats to tell; "
+            "subtract a start value from the column, or use a coarser unit",
+        )

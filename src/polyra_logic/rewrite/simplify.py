@@ -1,5 +1,6 @@
 """The rewrites of Appendix J.1. They are pure logic, so they keep every boundary point."""
 
+from functools import partial
 from typing import TypeAlias
 
 from polyra_logic.tree.nodes import (
@@ -21,9 +22,13 @@ Signed: TypeAlias = tuple[Region, bool]
 """A node, and whether it stands under an odd number of negations."""
 
 
-def simplify(region: Region) -> Region:
-    """A tree in which And and Or alternate, and `Not` stands only above a swarm or a hull."""
-    simple = fold(_skip_negations(region, False), _flat_operands, _rebuild, key=_identity)
+def simplify(region: Region, *, three_valued: bool = False) -> Region:
+    """A tree in which And and Or alternate, and `Not` stands only above a swarm or a hull.
+
+    `three_valued` keeps `h | ~h` and `h & ~h`, which are unknown where `h` is.
+    """
+    rebuild = partial(_rebuild, three_valued=three_valued)
+    simple = fold(_skip_negations(region, False), _flat_operands, rebuild, key=_identity)
     return over_same_names(simple, region)
 
 
@@ -61,11 +66,11 @@ def _flat_operands(signed: Signed) -> list[Signed]:
     return found
 
 
-def _rebuild(signed: Signed, parts: list[Region]) -> Region:
+def _rebuild(signed: Signed, parts: list[Region], three_valued: bool) -> Region:
     node, negated = signed
     kind = _kind(node, negated)
     if kind is not None:
-        return _absorb_constants(kind, parts)
+        return _absorb_constants(kind, parts, three_valued)
     leaf = _decide_constant(node) if isinstance(node, Halfspace) else node
     return ~leaf if negated else leaf
 
@@ -76,11 +81,11 @@ def _decide_constant(halfspace: Halfspace) -> Region:
     return TRUE if halfspace.b > 0 or (halfspace.b == 0 and not halfspace.strict) else FALSE
 
 
-def _absorb_constants(kind: type[Junction], parts: list[Region]) -> Region:
+def _absorb_constants(kind: type[Junction], parts: list[Region], three_valued: bool) -> Region:
     distinct = dict.fromkeys(operand for part in parts for operand in operands(part, kind))
     deciding = ~kind.neutral
     # Of a halfspace and its complement, exactly one is strict.
     strict = (part for part in distinct if isinstance(part, Halfspace) and part.strict)
-    if deciding in distinct or any(~part in distinct for part in strict):
+    if deciding in distinct or (not three_valued and any(~part in distinct for part in strict)):
         return deciding
     return join(kind, distinct)

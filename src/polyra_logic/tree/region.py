@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
     Objective: TypeAlias = Linear | Mapping[str, float] | ArrayLike
 
+Missing: TypeAlias = Literal["error", "allow", "reject"]
+
 MAX_TERMS = 10_000
 MAX_STEPS = 100_000
 
@@ -44,11 +46,19 @@ class Region(ABC):
 
     # Membership
 
-    def contains(self, X: Table, *, n_jobs: int | None = None) -> Bools:
-        """Which rows lie inside. Frames and mappings are matched by name, arrays by position."""
+    def contains(self, X: Table, *, missing: Missing = "error", n_jobs: int | None = None) -> Bools:
+        """Which rows lie inside. Frames and mappings are matched by name, arrays by position.
+
+        Args:
+            X: The rows.
+            missing: An empty cell is an error by default. Otherwise a condition that needs one is
+                unknown, as in SQL. "allow" accepts a row unless it is certainly outside, and
+                "reject" accepts it only if it is certainly inside.
+            n_jobs: The number of threads.
+        """
         from polyra_logic.query.membership import contains
 
-        return contains(self, X, n_jobs)
+        return contains(self, X, n_jobs, missing)
 
     def explain(self, row: Table) -> Explanation:
         """Which conditions one row breaks, and by how much."""

@@ -1,12 +1,13 @@
 """From arrays, data frames and mappings to checked matrices of floats."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from numbers import Integral
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from polyra_geom.arrays import Floats
+from polyra_logic.tree.cells import CellError, Cells, as_array, as_floats, cells_of
 from polyra_logic.tree.names import Names, as_names, default_names, listed, positions
 from polyra_logic.tree.region import Region
 
@@ -14,136 +15,157 @@ Table: TypeAlias = Any
 """An array, a data frame, or a mapping from names to columns or to single values."""
 
 
+class Selection(NamedTuple):
+    """Some columns of a table: as floats, not yet checked, and as they were given."""
+
+    rows: Floats
+    columns: Sequence[Cells] | Cells
+
+
 def training_rows(X: Table) -> tuple[Floats, Names]:
     """All the columns of a table, and their names."""
-    columns = _named_columns(X)
+    columns = named_columns(X)
     if columns is not None:
-        names = tuple(columns)
-        rows = _stack(columns, names)
+        names = as_names(columns)
+        rows = stacked([cells_of(columns[name], name) for name in names], names)
     else:
-        rows = _array(X)
-        if rows.ndim == 1:
-            rows = rows[:, None]
-        names = default_names(rows.shape[1])
+        matrix = as_matrix(X)
+        matrix = matrix[:, None] if matrix.ndim == 1 else matrix
+        names = default_names(matrix.shape[1])
+        rows = _matrix_floats(matrix, names)
     if not rows.size:
         raise ValueError(f"the data has no {'columns' if len(rows) else 'rows'}")
     check_finite(rows, names)
     return rows, names
 
 
-def rows_for(region: Region, X: Table, first_row: int = 0) -> Floats:
-    """The columns of a table that a region reads, in its order. A vector is one row."""
-    names = region.variables
-    columns = _named_columns(X)
-    if columns is not None:
-        missing = [name for name in names if name not in columns]
-        if missing:
-            raise ValueError(
-                f"the data has no column {listed(missing)}; it has {listed(list(columns))}"
-            )
-        rows = _stack(columns, names)
-    else:
-        rows = _array(X)
-        if rows.ndim == 1:
-            one_column = len(names) == 1 and not 1 < len(region._declared) == len(rows)
-            rows = rows[:, None] if one_column else np.atleast_2d(rows)
-        rows = _by_position(rows, region)
-    check_finite(rows, names, first_row)
+def rows_for(region: Region, X: Table, *, allow_missing: bool = False) -> Floats:
+    """The columns of a table that a region reads, in its order; empty cells perhaps as NaN."""
+    rows = select(region, X).rows
+    check_finite(rows, region.variables, allow_missing=allow_missing)
     return rows
 
 
-def check_finite(rows: Floats, names: Names, first_row: int = 0) -> None:
-    """Raise for the first NaN or infinity."""
-    if rows.size and not (np.isfinite(rows.min()) and np.isfinite(rows.max())):
-        row, column = np.argwhere(~np.isfinite(rows))[0]
-        what = "NaN (a missing value)" if np.isnan(rows[row, column]) else "infinity"
-        raise ValueError(
-            f"row {first_row + row}, column {names[column]!r} holds {what}; drop or fill it"
-        )
-
-
-def _by_position(rows: Floats, region: Region) -> Floats:
-    names, width = region.variables, rows.shape[1]
-    if width == len(names):
-        return rows
+def select(region: Region, X: Table) -> Selection:
+    """The columns of a table that a region reads, in its order. A vector is one row."""
+    names = region.variables
+    columns = named_columns(X)
+    if columns is None:
+        matrix = as_matrix(X)
+        if matrix.ndim == 1:
+            one_column = len(names) == 1 and not 1 < len(region._declared) == len(matrix)
+            matrix = matrix[:, None] if one_column else matrix[None]
+        matrix = _by_position(matrix, region)
+        return Selection(_matrix_floats(matrix, names), matrix.T)
+    if absent := [name for name in names if name not in columns]:
+        raise ValueError(f"the data has no column {listed(absent)}; it has {listed(list(columns))}")
     if not names:
-        return rows[:, :0]
-    if width == len(region._declared):
-        return rows[:, positions(names, region._declared)]
-    if not rows.size:
-        return np.empty((0, len(names)))
-    raise ValueError(f"the data has {width} columns, but the region has {listed(names)}")
+        height = _height([cells_of(column, name) for name, column in columns.items()])
+        return Selection(np.empty((height, 0)), [])
+    chosen = [cells_of(columns[name], name) for name in names]
+    return Selection(stacked(chosen, names), chosen)
 
 
-def _array(X: Table) -> Floats:
-    if np.ma.isMaskedArray(X):
-        X = np.ma.filled(X.astype(float), np.nan)
+def check_finite(
+    rows: Floats, names: Names, *, allow_missing: bool = False, advice: str = "drop or fill it"
+) -> None:
+    """Raise for the first infinity, or NaN unless that is allowed. `advice` is for NaN."""
+    if rows.size and not (np.isfinite(rows.min()) and np.isfinite(rows.max())):
+        bad = np.isinf(rows) if allow_missing else ~np.isfinite(rows)
+        if bad.any():
+            row, column = divmod(int(bad.argmax()), len(names))
+            if np.isinf(rows[row, column]):
+                raise CellError(row, names[column], "holds infinity; correct or drop it")
+            raise CellError(row, names[column], f"holds NaN (a missing value); {advice}")
+
+
+def as_matrix(X: Table) -> Cells:
+    """A table without names as a vector or matrix of its own type."""
     try:
-        array = np.atleast_1d(X)
+        array = as_array(X)
     except ValueError:
         raise ValueError("the rows of the data differ in length") from None
     if array.ndim > 2:
         raise ValueError(f"the data must be rows by columns, but its shape is {array.shape}")
-    if array.dtype.kind in "biuf":
-        return array.astype(float, copy=False)
-    if not np.ndim(X):
+    if not array.ndim and array.dtype.kind not in "biuf":
         raise TypeError(f"expected an array, a data frame or a mapping, not a {type(X).__name__}")
-    columns = np.atleast_2d(array if array.dtype.kind in "cmM" else np.array(X, dtype=object)).T
-    names = default_names(len(columns))
-    return _stack(dict(zip(names, columns, strict=True)), names).reshape(array.shape)
+    return np.atleast_1d(array if np.ma.isMaskedArray(array) else np.asarray(array))
 
 
-def _named_columns(X: Table) -> dict[str, Any] | None:
-    if isinstance(X, np.ndarray):
-        return {name: X[name] for name in X.dtype.names} if X.dtype.names else None
-    if isinstance(X, list | tuple):
+def named_columns(X: Table) -> dict[str, Any] | None:
+    """The columns by name, each as its library holds it; None if they have no names."""
+    pairs = _labelled(X)
+    if pairs is None:
         return None
-    if isinstance(X, Mapping):
-        pairs = list(X.items())
-    else:
-        import narwhals as nw
-
-        table = nw.from_native(X, allow_series=True, pass_through=True)
-        if isinstance(table, nw.LazyFrame):
-            table = table.collect()
-        if isinstance(table, nw.DataFrame):
-            pairs = [(column.name, column) for column in table.iter_columns()]
-        elif not isinstance(table, nw.Series):
-            return None
-        elif len(table) and all(isinstance(label, str) for label in getattr(X, "index", [0])):
-            pairs = list(X.items())  # one row of a pandas frame
-        elif isinstance(table.name, str) and table.name:
-            pairs = [(table.name, table)]
-        else:
-            return None
     # pandas numbers the columns of a plain array.
     labels = [f"x{label}" if isinstance(label, Integral) else str(label) for label, _ in pairs]
-    return dict(zip(as_names(labels), (values for _, values in pairs), strict=True))
+    as_names(filter(None, labels))
+    return dict(zip(labels, (values for _, values in pairs), strict=True))
 
 
-def _stack(columns: dict[str, Any], names: Names) -> Floats:
-    values = [_numbers(columns[name], name) for name in names]
-    lengths = {len(column) for column in values or map(np.atleast_1d, columns.values())}
-    if len(lengths - {1}) > 1:
-        raise ValueError(f"the columns differ in length: {sorted(lengths)}")
-    rows = np.empty((min(lengths - {1} or lengths, default=0), len(names)), order="F")
-    for place, column in enumerate(values):
-        rows[:, place] = column
+def stacked(columns: Sequence[Cells], names: Names) -> Floats:
+    """The columns side by side, as floats. A single value stands for a whole column."""
+    rows = np.empty((_height(columns), len(names)), order="F")
+    for place, (cells, name) in enumerate(zip(columns, names, strict=True)):
+        rows[:, place] = as_floats(cells, name)
     return rows
 
 
-def _numbers(column: Any, name: str) -> Floats:
-    values = np.atleast_1d(column.to_numpy() if hasattr(column, "to_numpy") else column)
-    if values.ndim > 1:
-        raise ValueError(f"column {name!r} must be a vector, but its shape is {values.shape}")
-    if values.dtype.kind in "biuf":
-        return values.astype(float, copy=False)
-    advice = "leave the column out, or convert it to numbers"
-    if values.dtype.kind in "cmM":
-        raise ValueError(f"column {name!r} holds {values.dtype} values; {advice}")
-    numbers = np.empty(len(values))
-    for row, value in enumerate(values.tolist()):
-        if value is not None and not hasattr(value, "__float__"):
-            raise ValueError(f"row {row}, column {name!r} holds {value!r}, not a number; {advice}")
-        numbers[row] = value
-    return numbers
+def _labelled(X: Table) -> list[tuple[Any, Any]] | None:
+    if isinstance(X, np.ndarray | np.void):
+        return [(name, X[name]) for name in X.dtype.names] if X.dtype.names else None
+    if isinstance(X, Mapping):
+        return list(X.items())
+    if hasattr(type(X), "_fields"):  # a named tuple, as from itertuples()
+        return list(zip(X._fields, X, strict=True))
+    if isinstance(X, list | tuple):
+        return _from_records(X)
+    if hasattr(type(X), "column_names") and hasattr(type(X), "columns"):  # pyarrow
+        return list(zip(X.column_names, X.columns, strict=True))
+    import narwhals as nw
+
+    table = nw.from_native(X, allow_series=True, pass_through=True)
+    if isinstance(table, nw.LazyFrame):
+        table = table.collect()
+    if isinstance(table, nw.DataFrame):
+        return [(column.name, column) for column in table.iter_columns()]
+    if not isinstance(table, nw.Series):
+        return None
+    if len(table) and all(isinstance(label, str) for label in getattr(X, "index", [0])):
+        return list(zip(X.index, X.array, strict=True))  # one row of a pandas frame
+    return [(table.name, table)] if isinstance(table.name, str) and table.name else None
+
+
+def _from_records(rows: Sequence[Any]) -> list[tuple[Any, Any]] | None:
+    """The columns of a list of rows that each carry names. A name that a row lacks is empty."""
+    if not rows or np.isscalar(rows[0]) or _labelled(rows[0]) is None:
+        return None
+    records = [dict(_labelled(row) or ()) for row in rows]
+    labels = dict.fromkeys(label for record in records for label in record)
+    return [(label, [record.get(label) for record in records]) for label in labels]
+
+
+def _by_position(matrix: Cells, region: Region) -> Cells:
+    names, width = region.variables, matrix.shape[1]
+    if width == len(names):
+        return matrix
+    if not names:
+        return matrix[:, :0]
+    if width == len(region._declared):
+        return matrix[:, positions(names, region._declared)]
+    if not matrix.size:
+        return np.empty((0, len(names)))
+    raise ValueError(f"the data has {width} columns, but the region has {listed(names)}")
+
+
+def _matrix_floats(matrix: Cells, names: Names) -> Floats:
+    if matrix.dtype.kind in "biuf":
+        return as_floats(matrix, "")
+    return stacked(list(matrix.T), names).reshape(matrix.shape)
+
+
+def _height(columns: Sequence[Cells]) -> int:
+    lengths = set(map(len, columns))
+    if len(lengths - {1}) > 1:
+        raise ValueError(f"the columns differ in length: {sorted(lengths)}")
+    return min(lengths - {1} or lengths, default=0)

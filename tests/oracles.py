@@ -51,7 +51,7 @@ def brute_force(region, columns):
         return ~below[0]
     if isinstance(region, And | Or):
         return (np.all if isinstance(region, And) else np.any)(below.reshape(-1, count), axis=0)
-    return np.full(count, region is TRUE)
+    return np.full(count, region == TRUE)
 
 
 def exact(value):
@@ -73,7 +73,7 @@ def to_z3(region):
         return z3.Not(below[0])
     if isinstance(region, And | Or):
         return (z3.And if isinstance(region, And) else z3.Or)(below)
-    return z3.BoolVal(region is TRUE)
+    return z3.BoolVal(region == TRUE)
 
 
 def satisfiable(*formulas):

@@ -53,8 +53,8 @@ def test_rewrites_give_the_same_set_by_z3(seed):
 @pytest.mark.parametrize("rewrite", REWRITES)
 def test_a_halfspace_with_its_complement(rewrite):
     h = 3 * x + 4 * y <= 12
-    assert getattr(h & ~h, rewrite)() is FALSE
-    assert getattr(h | Not(h), rewrite)() is TRUE
+    assert getattr(h & ~h, rewrite)() == FALSE
+    assert getattr(h | Not(h), rewrite)() == TRUE
 
 
 def test_the_rules_of_appendix_j1():
@@ -62,7 +62,7 @@ def test_the_rules_of_appendix_j1():
     assert And(TRUE, a, And(b, c), a).simplify() == And(a, b, c)
     assert Or(FALSE, a, Or(b, c)).simplify() == Or(a, b, c)
     assert Not(a | Not(b)).simplify() == And(x > 1, b)
-    assert (a & FALSE).simplify() is FALSE
+    assert (a & FALSE).simplify() == FALSE
 
 
 def test_normal_forms_have_two_levels():

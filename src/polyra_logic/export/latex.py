@@ -6,7 +6,17 @@ from typing import NamedTuple
 from polyra_geom import Polyhedron
 from polyra_geom.parallel import blocks
 from polyra_logic.export.latex_names import latex_name
-from polyra_logic.export.notation import Chain, is_short, layout, printable, shortest, signed_terms
+from polyra_logic.export.notation import (
+    Chain,
+    Rope,
+    is_short,
+    joined,
+    layout,
+    printable,
+    separated,
+    shortest,
+    signed_terms,
+)
 from polyra_logic.tree.build import polyhedron_of
 from polyra_logic.tree.nodes import And, Constant, Halfspace, Or, operands
 from polyra_logic.tree.region import MAX_TERMS, Region
@@ -15,7 +25,7 @@ _TERMS_PER_LINE = 4
 
 
 class _Math(NamedTuple):
-    code: str
+    code: Rope
     needs_brackets: bool = False
 
 
@@ -29,7 +39,7 @@ def to_latex(region: Region, style: str = "named") -> str:
     if isinstance(simple, Constant):
         return rf"\mathrm{{{'TRUE' if simple.value else 'FALSE'}}}"
     if style == "named":
-        return layout(simple, _chain, _combine).code
+        return joined(layout(simple, _chain, _combine).code)
     pieces = [
         polyhedron_of(
             (h for h in operands(term, And) if isinstance(h, Halfspace)), region.variables
@@ -37,7 +47,7 @@ def to_latex(region: Region, style: str = "named") -> str:
         for term in operands(simple, Or)
     ]
     vector = _matrix([latex_name(name)] for name in region.variables)
-    return _combine(False, [], [_matrix_form(piece, vector) for piece in pieces]).code
+    return joined(_combine(False, [], [_matrix_form(piece, vector) for piece in pieces]).code)
 
 
 def notebook_latex(region: Region) -> str | None:
@@ -58,7 +68,7 @@ def _chain(chain: Chain) -> _Math:
     terms = list(signed_terms(chain.terms, _product))
     lines = [" ".join(terms[line]) for line in blocks(len(terms), _TERMS_PER_LINE)]
     total = lines[0] if len(lines) == 1 else _bracketed(_stacked(f"& {line}" for line in lines))
-    return _Math(chain.write(total, _number, r"\le", r"\ge"))
+    return _Math(chain.write(joined(total), _number, r"\le", r"\ge"))
 
 
 def _combine(is_and: bool, chains: list[_Math], subtrees: list[_Math]) -> _Math:
@@ -67,16 +77,17 @@ def _combine(is_and: bool, chains: list[_Math], subtrees: list[_Math]) -> _Math:
         return parts[0]
     first, *rest = (_bracketed(part.code) if part.needs_brackets else part.code for part in parts)
     word = r"\land" if is_and else r"\lor"
-    return _Math(_stacked([f"& {first}", *(rf"{word}\; & {{{code}}}" for code in rest)]), True)
+    return _Math(
+        _stacked([["& ", first], *([rf"{word}\; & {{", code, "}"] for code in rest)]), True
+    )
 
 
-def _stacked(lines: Iterable[str]) -> str:
-    body = " \\\\\n".join(lines)
-    return f"\\begin{{aligned}}\n{body}\n\\end{{aligned}}"
+def _stacked(lines: Iterable[Rope]) -> Rope:
+    return ["\\begin{aligned}\n", separated(" \\\\\n", lines), "\n\\end{aligned}"]
 
 
-def _bracketed(code: str) -> str:
-    return rf"\left( {code} \right)"
+def _bracketed(code: Rope) -> Rope:
+    return [r"\left( ", code, r" \right)"]
 
 
 def _matrix(rows: Iterable[Iterable[str]]) -> str:

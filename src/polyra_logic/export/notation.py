@@ -1,6 +1,6 @@
 """What the printers share: a simplified tree as chains like `0 <= x <= 1`, joined by And and Or."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias, TypeVar
 
@@ -17,6 +17,8 @@ Printed = TypeVar("Printed")
 Terms: TypeAlias = tuple[tuple[float, str], ...]
 Limit: TypeAlias = tuple[float, bool]
 """A number, and whether it is strict."""
+Rope: TypeAlias = "str | list[Rope]"
+"""Text in nested parts. Joining them at every level of a deep tree would take quadratic space."""
 
 
 @dataclass
@@ -38,6 +40,23 @@ class Chain:
         if self.lower is None:
             return text
         return f"{number(self.lower[0])} {'<' if self.lower[1] else at_most} {text}"
+
+
+def joined(rope: Rope) -> str:
+    """The parts as one text."""
+    texts, stack = [], [rope]
+    while stack:
+        part = stack.pop()
+        if isinstance(part, str):
+            texts.append(part)
+        else:
+            stack.extend(reversed(part))
+    return "".join(texts)
+
+
+def separated(separator: str, parts: Iterable[Rope]) -> Rope:
+    """`separator.join(parts)`, without copying them."""
+    return [item for part in parts for item in (separator, part)][1:]
 
 
 def terms_of(coefficients: Sequence[float], names: Sequence[str]) -> Terms:

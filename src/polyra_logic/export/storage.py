@@ -61,7 +61,7 @@ def save(region: Region, path: PathLike, rows: bool) -> None:
         elif isinstance(node, Connective):
             entry["children"] = below
         else:
-            entry["value"] = node is TRUE
+            entry["value"] = node == TRUE
         arrays.update({f"{len(nodes)}/{key}.npy": a for key, a in own.items() if a is not None})
         nodes.append(entry)
         return len(nodes) - 1

@@ -2,12 +2,15 @@
 
 from typing import Any
 
+from polyra_geom import BudgetError
 from polyra_logic.export.notation import printable, shortest, terms_of
 from polyra_logic.tree.linear import Linear, as_linear, compare, variables
 from polyra_logic.tree.names import NamesLike, as_names, in_summing_order, listed
 from polyra_logic.tree.nodes import FALSE, TRUE, And, Halfspace, Not, Or, fold_tree
 from polyra_logic.tree.region import Region
 from polyra_logic.tree.traversal import fold
+
+MAX_DEPTH = 250  # sympy recurses about three frames for each level, and Python allows 1,000
 
 
 def to_sympy(region: Region) -> Any:
@@ -30,7 +33,14 @@ def to_sympy(region: Region) -> Any:
             return (sympy.And if isinstance(node, And) else sympy.Or)(*below)
         return sympy.true if node is TRUE else sympy.false
 
-    return fold_tree(printable(region), convert)
+    simple = printable(region)
+    depth: int = fold_tree(simple, lambda _, below: 1 + max(below, default=-1))
+    if depth > MAX_DEPTH:
+        raise BudgetError(
+            f"And and Or alternate {depth:,} levels deep here, and sympy cannot hold more than "
+            f"{MAX_DEPTH}; to_text() and save() have no such limit"
+        )
+    return fold_tree(simple, convert)
 
 
 def from_sympy(expression: Any, names: NamesLike | None = None) -> Region:
@@ -63,11 +73,21 @@ def from_sympy(expression: Any, names: NamesLike | None = None) -> Region:
 
     def convert(node: Any, below: list[Region]) -> Region:
         if node.is_Relational:
-            return compare(_linear(node.lhs - node.rhs, known), node.rel_op, 0)
+            return _relation(node, known)
         return _connective(type(node).__name__, below, node)
 
     region = fold(expression, operands, convert)
-    return region if names is None else region._over(declared, declared)
+    return region._over(declared, declared)
+
+
+def _relation(node: Any, known: dict[str, Linear]) -> Region:
+    difference = node.lhs - node.rhs
+    constant, rest = difference.as_independent(*difference.free_symbols, as_Add=True)
+    if not (constant.is_infinite and constant.is_extended_real):
+        return compare(_linear(difference, known), node.rel_op, 0)
+    # sympy's solvers write `x < oo` for an open end. No variable is ever infinite.
+    _linear(rest, known)  # refuses what is not linear
+    return TRUE if node.func(constant, 0) else FALSE
 
 
 def _connective(kind: str, parts: list[Region], node: Any) -> Region:

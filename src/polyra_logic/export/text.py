@@ -5,11 +5,14 @@ from typing import NamedTuple
 
 from polyra_logic.export.notation import (
     Chain,
+    Rope,
     Terms,
     count_halfspaces,
     is_short,
+    joined,
     layout,
     printable,
+    separated,
     shortest,
     signed_terms,
     terms_of,
@@ -27,7 +30,8 @@ _BARE_NAME = re.compile(r"[^\W\d]\w*")
 
 
 class _Text(NamedTuple):
-    text: str
+    rope: Rope
+    lines: int = 1
     needs_brackets: bool = False
 
 
@@ -36,7 +40,7 @@ def to_text(region: Region) -> str:
     simple = printable(region)
     if isinstance(simple, Constant):
         return "TRUE" if simple.value else "FALSE"
-    return layout(simple, _chain, _combine).text
+    return joined(layout(simple, _chain, _combine).rope)
 
 
 def brief_text(region: Region) -> str:
@@ -86,15 +90,18 @@ def _combine(is_and: bool, chains: list[_Text], subtrees: list[_Text]) -> _Text:
     if len(parts) == 1:
         return parts[0]
     word = "and" if is_and else "or"
-    texts = [f"({part.text})" if part.needs_brackets else part.text for part in parts]
-    if sum(len(text) + len(word) + 2 for text in texts) <= _WIDTH:
-        return _Text(f" {word} ".join(texts), True)
-    lines = (
-        f"(\n  {_indented(part.text)}\n)" if "\n" in text else text
-        for part, text in zip(parts, texts, strict=True)
-    )
-    return _Text(f"\n{word} ".join(lines), True)
+    if all(part.lines == 1 for part in parts):
+        line = joined(separated(f" {word} ", (_operand(part).rope for part in parts)))
+        if len(line) + len(word) + 2 <= _WIDTH:
+            return _Text(line, 1, True)
+    operands = [_operand(part) for part in parts]
+    rope = separated(f"\n{word} ", (operand.rope for operand in operands))
+    return _Text(rope, sum(operand.lines for operand in operands), True)
 
 
-def _indented(text: str) -> str:
-    return text.replace("\n", "\n  ") if text.count("\n") < _MAX_INDENTED_LINES else text
+def _operand(part: _Text) -> _Text:
+    if part.lines == 1:
+        return _Text(["(", part.rope, ")"]) if part.needs_brackets else part
+    short = part.lines <= _MAX_INDENTED_LINES
+    body = joined(part.rope).replace("\n", "\n  ") if short else part.rope
+    return _Text(["(\n  ", body, "\n)"], part.lines + 2)

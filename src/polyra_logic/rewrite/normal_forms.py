@@ -19,11 +19,13 @@ from polyra_logic.tree.nodes import (
     map_leaves,
     over_same_names,
 )
-from polyra_logic.tree.region import Region
+from polyra_logic.tree.options import check_count
+from polyra_logic.tree.region import MAX_TERMS, Region
 from polyra_logic.tree.swarm import Swarm
 
 MAX_EXPANDED_MEMBERS = 100_000
 _HALFSPACES_PER_TERM = 200
+_WRITTEN_PER_TERM = 2000  # over all levels, since a deep chain writes its terms anew at each
 
 Term: TypeAlias = tuple[int, ...]
 """Numbered halfspaces; the complement of number `n` is `-n`."""
@@ -68,7 +70,17 @@ def expand_hulls(region: Region) -> Region:
 def _normal_form(
     region: Region, outer: type[Junction], inner: type[Junction], max_terms: int
 ) -> Region:
+    check_count("max_terms", max_terms, 1)
     numbers: dict[Region, int] = {}
+    written = 0
+
+    def counted_terms_of(node: Region, below: list[list[Term]]) -> list[Term]:
+        nonlocal written
+        terms = terms_of(node, below)
+        written += sum(map(len, terms)) if isinstance(node, inner) else len(terms)
+        if written > _WRITTEN_PER_TERM * max(max_terms, MAX_TERMS):
+            raise _too_long(max_terms)
+        return terms
 
     def terms_of(node: Region, below: list[list[Term]]) -> list[Term]:
         if isinstance(node, Halfspace):
@@ -82,7 +94,7 @@ def _normal_form(
             return list(dict.fromkeys(chain.from_iterable(below)))
         return _distribute(below, max_terms)
 
-    terms = fold_tree(expand_leaves(region), terms_of)
+    terms = fold_tree(expand_leaves(region), counted_terms_of)
     halfspaces = {number: halfspace for halfspace, number in numbers.items()}
     result = join(outer, (join(inner, (halfspaces[n] for n in term)) for term in terms))
     return over_same_names(result, region)
@@ -111,7 +123,11 @@ def _check_budget(factors: list[list[Term]], max_terms: int) -> None:
     count = math.prod(map(len, factors))
     longest = sum(max(map(len, factor), default=0) for factor in factors)
     if count > max_terms or count * longest > max_terms * _HALFSPACES_PER_TERM:
-        raise BudgetError(
-            f"this normal form passes its budget of max_terms={max_terms:,} terms (of "
-            f"{_HALFSPACES_PER_TERM} halfspaces each); raise max_terms, or call abstract() first"
-        )
+        raise _too_long(max_terms)
+
+
+def _too_long(max_terms: int) -> BudgetError:
+    return BudgetError(
+        f"this normal form passes its budget of max_terms={max_terms:,} terms (of "
+        f"{_HALFSPACES_PER_TERM} halfspaces each); raise max_terms, or call abstract() first"
+    )

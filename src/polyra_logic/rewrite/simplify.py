@@ -7,6 +7,7 @@ from polyra_logic.tree.nodes import (
     FALSE,
     TRUE,
     And,
+    Constant,
     Halfspace,
     Junction,
     Not,
@@ -71,6 +72,8 @@ def _rebuild(signed: Signed, parts: list[Region], three_valued: bool) -> Region:
     kind = _kind(node, negated)
     if kind is not None:
         return _absorb_constants(kind, parts, three_valued)
+    if isinstance(node, Constant):
+        return TRUE if node.value != negated else FALSE
     leaf = _decide_constant(node) if isinstance(node, Halfspace) else node
     return ~leaf if negated else leaf
 

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Mapping
+from decimal import Context, Decimal, localcontext
 
 import numpy as np
 
-from polyra_geom.arrays import ordered_dot
+from polyra_geom.arrays import EPSILON, Floats, ordered_dot
+from polyra_geom.tolerance import TOLERANCE
 from polyra_logic.rewrite.simplify import simplify
 from polyra_logic.tree.hull import Hull
 from polyra_logic.tree.linear import Linear, LinearLike, as_linear
@@ -13,6 +15,8 @@ from polyra_logic.tree.names import Names, align, chosen_names, positions, summi
 from polyra_logic.tree.nodes import FALSE, TRUE, Halfspace, map_leaves
 from polyra_logic.tree.region import Region
 from polyra_logic.tree.swarm import Slabs, Swarm
+
+_DIGITS = 50  # a product of two floats, as they print, has at most 34
 
 
 def slice_at(region: Region, values: Mapping[str, float]) -> Region:
@@ -39,11 +43,19 @@ def substitute(region: Region, replacements: Mapping[str, LinearLike]) -> Region
     matrix = matrix.reshape(len(images), len(names))
     shift = np.array([image.constant for image in images])
 
+    augmented = np.vstack([np.column_stack([matrix, shift]), -np.eye(len(names) + 1)[-1]])
+
     def replace(leaf: Region) -> Region:
         own, order = positions(leaf.variables, region.variables), summing_order(leaf.variables)
         if isinstance(leaf, Halfspace):
-            b = leaf.b - float(ordered_dot(leaf.a[order], shift[own][order]))
-            return Halfspace._of(leaf.a @ matrix[own], b, leaf.strict, names, names)
+            if matrix[own][leaf.a != 0].any():
+                *a, excess = _decimal_sums(np.append(leaf.a, leaf.b), augmented[np.append(own, -1)])
+                return Halfspace._of(np.array(a), -excess, leaf.strict, names, names)
+            # With all of its variables fixed, a halfspace must answer as `contains` does.
+            value = float(ordered_dot(leaf.a[order], shift[own][order]))
+            if math.isnan(value):
+                raise ValueError("these values overflow floating point; rescale the variables")
+            return TRUE if value < leaf.b or (value == leaf.b and not leaf.strict) else FALSE
         if isinstance(leaf, Hull):
             image = np.vstack([matrix[own].T, shift[own]])
             if leaf.image is not None:
@@ -51,16 +63,37 @@ def substitute(region: Region, replacements: Mapping[str, LinearLike]) -> Region
             hull = Hull(leaf.points, names, image)
             return hull if names else TRUE if hull.depths(np.empty((1, 0)))[0] <= 0 else FALSE
         if not isinstance(leaf, Swarm):
-            return leaf
+            return leaf._over((), ())
         offset = ordered_dot(leaf.directions[:, order], shift[own][order])
         conditions, consequents = (
             Slabs(index, lower - offset[index], upper - offset[index])
             for index, lower, upper in (leaf.conditions, leaf.consequents)
         )
-        moved = Swarm(leaf.directions @ matrix[own], conditions, consequents, names=names)
+        directions = leaf.directions @ matrix[own]
+        terms = np.abs(leaf.directions) @ np.abs(matrix[own])
+        directions[np.abs(directions) <= TOLERANCE * terms] = 0
+        moved = Swarm(directions, conditions, consequents, names=names)
         return moved if names else TRUE if _holds_zero(moved) else FALSE
 
-    return simplify(map_leaves(region, replace))
+    return simplify(map_leaves(region, replace))._over(names, names)
+
+
+def _decimal_sums(factors: Floats, matrix: Floats) -> list[float]:
+    """`factors @ matrix` on the numbers as they print, so that `3 * 0.1 - 0.3` is zero.
+
+    A residue that stayed behind as a coefficient would make a plane where there is none.
+    """
+    sums = [Decimal(0)] * matrix.shape[1]
+    rows, columns = np.nonzero(matrix * (factors != 0)[:, None])
+    with localcontext(Context(_DIGITS)):
+        terms = zip(factors[rows].tolist(), matrix[rows, columns].tolist(), strict=True)
+        for column, (factor, entry) in zip(columns.tolist(), terms, strict=True):
+            sums[column] += Decimal(repr(factor)) * Decimal(repr(entry))
+    values = np.array(sums, dtype=float)
+    # An offset that is small beside its terms, as with time stamps, keeps all that they resolve.
+    shares = np.append(np.full(len(sums) - 1, TOLERANCE), EPSILON)
+    values[np.abs(values) <= np.abs(factors) @ (np.abs(matrix) * shares)] = 0
+    return list(values)
 
 
 def _itself(name: str) -> Linear:

@@ -64,7 +64,11 @@ class Halfspace(Region):
 
 
 class Constant(Region):
-    """The type of `TRUE` and `FALSE`. They have no variables, and accept rows of any width."""
+    """The type of `TRUE` and `FALSE`. They have no variables, and accept rows of any width.
+
+    A region that a rewrite finds to be everything or nothing keeps its variables, and so the width
+    of its arrays. It still equals `TRUE` or `FALSE`.
+    """
 
     value: bool
 
@@ -74,14 +78,25 @@ class Constant(Region):
     def _content(self) -> tuple[object, ...]:
         return (self.value,)
 
-    def _over(self, names: Names, declared: Names) -> Region:
-        return self
+    def _outline(self) -> tuple[object, ...]:
+        return (Constant,)
+
+    def _over(self, names: Names, declared: Names) -> Constant:
+        return _constant(self.value, names, declared)
 
     def __invert__(self) -> Constant:
-        return FALSE if self.value else TRUE
+        return _constant(not self.value, self.variables, self._declared)
 
-    def __reduce__(self) -> str:
-        return "TRUE" if self.value else "FALSE"
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _constant, (self.value, self.variables, self._declared)
+
+
+def _constant(value: bool, names: Names, declared: Names) -> Constant:
+    if not names:
+        return TRUE if value else FALSE
+    constant = Constant(value)
+    vars(constant).update(variables=names, _declared=declared)  # but not its hash
+    return constant
 
 
 TRUE = Constant(True)
@@ -195,7 +210,12 @@ def join(kind: type[Junction], parts: Iterable[Region]) -> Region:
 
 
 def over_same_names(result: Region, original: Region) -> Region:
-    """`result` with the variables of `original`, so that it reads the same columns of an array."""
+    """`result` with the variables of `original`, so that it reads the same columns of an array.
+
+    A constant comes back as `TRUE` or `FALSE` itself, which callers test for with `is`.
+    """
+    if isinstance(result, Constant):
+        return result._over((), ())
     if (result.variables, result._declared) == (original.variables, original._declared):
         return result
     return result._over(original.variables, original._declared)

@@ -72,25 +72,25 @@ class Region(ABC):
         """Push negations into the halfspaces, flatten, and drop constants and repeats."""
         from polyra_logic.rewrite.simplify import simplify
 
-        return simplify(self)
+        return simplify(self)._over(self.variables, self._declared)
 
     def to_cnf(self, *, max_terms: int = MAX_TERMS) -> Region:
         """An And of Ors. Raises `BudgetError` if distributing would pass `max_terms` clauses."""
         from polyra_logic.rewrite.normal_forms import to_cnf
 
-        return to_cnf(self, max_terms)
+        return to_cnf(self, max_terms)._over(self.variables, self._declared)
 
     def to_dnf(self, *, max_terms: int = MAX_TERMS) -> Region:
         """An Or of Ands. Raises `BudgetError` if distributing would pass `max_terms` terms."""
         from polyra_logic.rewrite.normal_forms import to_dnf
 
-        return to_dnf(self, max_terms)
+        return to_dnf(self, max_terms)._over(self.variables, self._declared)
 
     def reduce(self, *, backend: BackendLike = None, max_steps: int = MAX_STEPS) -> Region:
         """The same set, without the parts that geometry shows to be redundant."""
         from polyra_logic.query.reduce import reduce
 
-        return reduce(self, backend, max_steps)
+        return reduce(self, backend, max_steps)._over(self.variables, self._declared)
 
     def polytopes(self, *, max_terms: int = MAX_TERMS) -> list[Polyhedron]:
         """Non-empty convex pieces whose union is this region. They may overlap."""

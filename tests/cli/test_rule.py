@@ -67,7 +67,7 @@ def test_columns_that_are_left_out_are_named(rule):
         (with_line(2, "12.5,high"), [], "row 2, column 'head' holds 'high'"),
         ("\n\n" + with_line(300, ",12.5"), [], "row 302, column 'flow' is empty"),
         (with_line(7, "NaN,1"), [], "row 7, column 'flow' is empty"),
-        (with_line(300, "1,2,3"), [], "row 300 has a cell in column 3"),
+        (with_line(300, "1,2,3"), [], "row 300 has 3 cells"),
         (with_line(2, "l/s,m"), [], "both row 1 and row 2"),
         ("\n".join(LINES[1:]), [], "--header-row 0"),
         ("a;b\n1.234;2\n3.456;4\n", [], "--decimal"),

@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import ir
-from numba.core import event
+from numba.core import caching, event
 from numba.extending import intrinsic
 
 from polyra_geom.parallel import announce_compiling
@@ -14,11 +14,27 @@ from polyra_geom.parallel import announce_compiling
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    """numba's cache, except that a damaged file or a full disk only costs a compilation."""
+
+    def load_overload(self, *args: Any) -> Any:
+        try:
+            return super().load_overload(*args)
+        except Exception:  # unpickling a damaged file can raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, *args: Any) -> None:
+        with suppress(Exception):  # saving reads the index too
+            super().save_overload(*args)
+
+
 def kernel(function: Function) -> Function:
     """Compile a function. Without `fastmath`, so that sums round as `ordered_dot` does."""
     compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     with suppress(RuntimeError):  # with nowhere to write, each process compiles for itself
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
     return cast(Function, compiled)
 
 

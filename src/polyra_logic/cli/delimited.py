@@ -1,55 +1,68 @@
-"""From delimited text to a grid of cells."""
+"""From delimited text to rows of cells."""
 
 import csv
-import io
-from collections import Counter
-from itertools import islice
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, islice
+from pathlib import Path
 
-import polars as pl
+import numpy as np
 
 from polyra_logic.cli.errors import TableError
+from polyra_logic.cli.header import TOP_ROWS, Row, find_header, number_cells
 
-_SEPARATORS = "\t;|,"  # a comma may also be a decimal mark, so it has the last claim
-_SNIFFED_ROWS = 200
-_SNIFFED_CHARACTERS = 1 << 21
-MAX_COLUMNS = 20_000
+_SEPARATORS = "\t;|,"  # a comma may also be a decimal mark, so it loses a tie
+_MAX_CELL_CHARACTERS = 1 << 24
 
 
-def read_grid(text: str, separator: str | None) -> tuple[pl.DataFrame, str]:
-    """Every row of the text, empty ones too, as cells of text; and the separator."""
-    if "\0" in text:
-        raise TableError("it is not plain text; if it is UTF-16, pass --encoding utf-16")
-    start = text[:_SNIFFED_CHARACTERS]
-    separator = separator or next((mark for mark in _SEPARATORS if _splits(start, mark)), ",")
-    # One column to spare catches a later row that has too many cells.
-    width = max(map(len, _first_rows(start, separator)), default=0) + 1
-    if width > MAX_COLUMNS:
-        raise TableError(f"it has more than the limit of {MAX_COLUMNS:,} columns")
-    header = separator.join(map(str, range(width)))
+def read_delimited(path: Path, encoding: str, separator: str | None) -> tuple[Iterator[Row], str]:
+    """The rows that are not blank, and the separator. The path `-` is standard input."""
+    lines = _lines(path, encoding)
+    start = list(islice(lines, 2 * TOP_ROWS))
+    separator = separator or max(_SEPARATORS, key=lambda mark: _merit(start, mark))
+    return _rows(chain(start, lines), separator), separator
+
+
+def _lines(path: Path, encoding: str) -> Iterator[str]:
+    source = sys.stdin.fileno() if str(path) == "-" else path
     try:
-        grid = pl.read_csv(
-            f"{header}\n{text}".encode(),
-            separator=separator,
-            infer_schema=False,
-            truncate_ragged_lines=True,
-        )
-    except pl.exceptions.PolarsError:
-        raise TableError('a quotation mark (") is not closed, or stands inside a cell') from None
-    return grid, separator
-
-
-def _first_rows(text: str, separator: str) -> list[list[str]]:
-    rows = csv.reader(io.StringIO(text), delimiter=separator)
-    try:
-        return list(islice((row for row in rows if any(row)), _SNIFFED_ROWS))
-    except csv.Error as error:
+        with open(source, encoding=encoding, closefd=source is path) as file:
+            yield from file
+    except UnicodeError:
         raise TableError(
-            f"a quotation mark is not closed, or a cell is too long: {error}"
+            f"it is not {encoding.removesuffix('-sig')} text; pass its encoding, as in "
+            f"--encoding cp1252 or --encoding utf-16, or save it as .xlsx"
+        ) from None
+    except LookupError:
+        raise TableError(f"there is no encoding {encoding!r}") from None
+
+
+def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
+    csv.field_size_limit(_MAX_CELL_CHARACTERS)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    number = 0
+    try:
+        for number, cells in enumerate(reader, 1):
+            if "".join(cells).strip():
+                yield number, cells
+    except csv.Error:
+        raise TableError(
+            f'in row {number + 1}, a quotation mark (") opens a cell but does not end it'
         ) from None
 
 
-def _splits(text: str, separator: str) -> bool:
-    """Whether the separator splits the usual row."""
-    widths = Counter(map(len, _first_rows(text, separator)))
-    usual = max(widths, key=lambda width: (widths[width], width), default=1)
-    return usual > 1
+def _merit(lines: list[str], separator: str) -> tuple[bool, bool, int]:
+    """The right separator gives numbers, a name for each column, and then the most numbers.
+
+    `csv.Sniffer` counts characters, so a title or decimal commas mislead it.
+    """
+    top: list[Row] = []
+    with suppress(TableError):
+        top.extend(islice(_rows(lines, separator), TOP_ROWS))
+    if not (count := int(number_cells(top).sum())):
+        return False, False, len(top[0][1]) if top else 0
+    with suppress(TableError):
+        usual = np.median([len(cells) for _, cells in top])
+        return True, bool(len(top[find_header(top)][1]) >= usual), count
+    return True, False, count

@@ -1,85 +1,144 @@
-"""Finding the names of the columns in a grid of cells, below any title."""
+"""From rows of cells to named columns, below any title."""
 
 import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, islice, zip_longest
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
 
+from polyra_geom.arrays import Bools
 from polyra_logic.cli.errors import TableError
-from polyra_logic.cli.numbers import as_numbers, is_missing
+from polyra_logic.cli.numbers import Column, as_numbers, is_missing, text_of
+from polyra_logic.tree.cells import Cells
 from polyra_logic.tree.names import default_names
 
-_HEADER_SEARCH_ROWS = 200
+Row: TypeAlias = tuple[int, Sequence[Any]]
+"""A row's number in the file, and its cells."""
+
+TOP_ROWS = 200  # far more than any title takes
+MAX_COLUMNS = 20_000
+_CELLS_PER_BATCH = 1 << 19  # held as Python strings at one time
 
 
-def below_header(
-    grid: pl.DataFrame, header_row: int | None
-) -> tuple[dict[str, pl.Series], pl.Series]:
-    """The columns by name, without empty rows, and the rows' numbers counted from 1."""
-    filled = pl.any_horizontal(pl.all().str.strip_chars().fill_null("") != "")
-    numbers = pl.int_range(1, len(grid) + 1, eager=True).filter(
-        keep := grid.select(filled).to_series()
-    )
-    grid = grid.filter(keep)
-    if grid.is_empty():
+@dataclass
+class Columns:
+    """A file's columns by name, each row's number, and what the file says is no measurement."""
+
+    cells: dict[str, Column]
+    row_numbers: list[int]
+    set_aside: dict[str, str] = field(default_factory=dict)
+    repeated: dict[str, str] = field(default_factory=dict)
+    """For each column that repeats a name, that name."""
+
+
+def below_header(rows: Iterator[Row], header_row: int | None, delimited: bool) -> Columns:
+    """The columns under the given row, or else under the row that seems to name them."""
+    top = list(islice(rows, TOP_ROWS + (header_row or 0)))
+    if not top:
         raise TableError("it is empty")
-    if header_row is None:
-        header_row = numbers[_find_header(grid.head(_HEADER_SEARCH_ROWS), numbers)]
-    if header_row and header_row not in numbers:
+    header_row = top[find_header(top)][0] if header_row is None else header_row
+    if header_row and header_row not in dict(top):
         raise TableError(f"row {header_row} is empty, so it cannot be the header")
-    body, below = grid.filter(numbers > header_row), numbers.filter(numbers > header_row)
-    if body.is_empty():
+    labels = dict(top)[header_row] if header_row else default_names(_width(top))
+    body = chain((row for row in top if row[0] > header_row), rows)
+    numbers, columns = _text_columns(body, len(labels)) if delimited else _sheet_columns(body)
+    if not numbers:
         raise TableError("it has a header but no rows")
-    used = [not (is_missing(column.head(9)).all() and is_missing(column).all()) for column in body]
-    labels = grid.filter(numbers == header_row).row(0) if header_row else default_names(grid.width)
-    columns: dict[str, pl.Series] = {}
-    for place, (label, column) in enumerate(zip(labels, body, strict=True)):
-        name = unicodedata.normalize("NFC", " ".join((label or "").split()))
-        if name and name in columns:
-            raise TableError(f"two columns are called {name!r}; rename one")
-        if used[place] or (name and header_row):
-            if not name and place:
-                row = below.filter(~is_missing(column))[0]
-                raise TableError(
-                    f"row {row} has a cell in column {place + 1}, which has no name in row "
-                    f"{header_row}; check the row, or pass --separator or --header-row"
-                )
-            columns[name] = column
-    return columns, below
+    found = Columns({}, numbers)
+    for place, (label, column) in enumerate(zip_longest(labels, columns), 1):
+        column = np.full(len(numbers), None) if column is None else column
+        name = tidy("" if label is None else str(label))
+        if not (name and header_row) and is_missing(column).all():
+            continue
+        if not name:
+            found.set_aside[name := f"column {place}"] = "no name"
+        if name in found.cells:
+            found.repeated[f"{name} (column {place})"] = name
+            name = f"{name} (column {place})"
+        found.cells[name] = column
+    return found
 
 
-def _find_header(top: pl.DataFrame, numbers: pl.Series) -> int:
-    """The place of the one full row of words above the first row that looks like data."""
-    filled = np.array([(c.str.strip_chars().fill_null("") != "").to_numpy() for c in top]).T
-    numeric = np.array(
-        [
-            (as_numbers(c, ".").is_not_null() | as_numbers(c, ",").is_not_null()).to_numpy()
-            for c in top
-        ]
-    ).T
+def tidy(name: str) -> str:
+    """A name with single spaces, and each accent joined to its letter."""
+    return unicodedata.normalize("NFC", " ".join(name.lstrip("\N{BOM}").split()))
+
+
+def find_header(top: list[Row]) -> int:
+    """The place of the fullest row of words above the first row of numbers."""
+    numeric = number_cells(top)
+    filled = (~is_missing(_flat(top))).reshape(numeric.shape).sum(axis=1)
     if not numeric.any():
-        if len(top) == 1:
-            return 0
-        raise TableError(
-            "it has no numbers; if its cells are split by spaces, pass --separator ' '"
-        )
-    usual = numeric[numeric.any(axis=1)].mean(axis=0) >= 0.5
-    usual = usual if usual.any() else numeric.any(axis=0)
-    first = int(np.argmax(numeric[:, usual].mean(axis=1) > 0.5))
-    width = filled[:first].sum(axis=1)
-    full = np.flatnonzero((width == width.max(initial=0)) & (width >= usual.sum() - 1))
+        if len(top) > 1 and filled.max() == 1:
+            raise TableError(
+                "it has one column and no numbers; if its cells are split by spaces, pass "
+                "--separator ' ', and if it is UTF-16, pass --encoding utf-16-le"
+            )
+        return int(filled.argmax())
+    share = numeric[numeric.any(axis=1)].mean(axis=0)
+    numeric = numeric[:, share >= min(0.5, share.max())]
+    first = int(np.argmax(numeric.mean(axis=1) > 0.5))
+    # A saved index has no name, so the header may lack one cell.
+    full = np.flatnonzero(filled[:first] >= filled[:first].max(initial=numeric.shape[1] - 1))
     if not len(full):
         raise TableError(
-            f"row {numbers[first]} holds numbers, and no row above it names the columns; pass "
-            f"--header-row {numbers[first]} if those are names, --header-row 0 if there are none, "
-            f"or --separator ';' if it is one column with decimal commas"
+            f"row {top[first][0]} holds numbers, and no row above it names the columns; pass "
+            f"--header-row {top[first][0]} if those are names, or --header-row 0 if there are none"
         )
-    wordy = full[~numeric[full][:, usual].any(axis=1)]
-    full = wordy if len(wordy) else full
-    header = int(full[-1])
-    if len(full) > 1 and numbers[header] - numbers[int(full[-2])] == 1:
+    *others, header = [row for row in full if not numeric[row].any()] or full[:1]
+    if others and top[header][0] - top[others[-1]][0] == 1:
         raise TableError(
-            f"both row {numbers[header] - 1} and row {numbers[header]} could name the columns; "
-            f"pass --header-row, and delete any row between the names and the numbers"
+            f"both row {top[header][0] - 1} and row {top[header][0]} could name the columns; "
+            f"pass --header-row, and --drop-incomplete to skip a row of units"
         )
-    return header
+    return int(header)
+
+
+def number_cells(top: list[Row]) -> Bools:
+    """Which cells are numbers, or spell one with either decimal mark."""
+    cells = _flat(top)
+    text = text_of(cells)
+    spelt = as_numbers(text, ".").is_not_null() | as_numbers(text, ",").is_not_null()
+    typed = np.array([type(cell) in (int, float) for cell in cells], dtype=bool)
+    return np.asarray(spelt.to_numpy() | typed).reshape(len(top), _width(top))
+
+
+def _width(rows: list[Row]) -> int:
+    width = max((len(cells) for _, cells in rows), default=0)
+    if width > MAX_COLUMNS:
+        raise TableError(f"it has more than the limit of {MAX_COLUMNS:,} columns")
+    return width
+
+
+def _flat(rows: list[Row]) -> Cells:
+    grid = np.full((len(rows), _width(rows)), None)
+    for line, (_, cells) in zip(grid, rows, strict=True):
+        line[: len(cells)] = cells
+    return grid.ravel()
+
+
+def _sheet_columns(body: Iterator[Row]) -> tuple[list[int], list[Column]]:
+    rows = list(body)
+    return [n for n, _ in rows], list(_flat(rows).reshape(len(rows), _width(rows)).T)
+
+
+def _text_columns(body: Iterator[Row], width: int) -> tuple[list[int], list[Column]]:
+    numbers, batches, cells = [], [], list[str]()
+    for number, row in body:
+        if len(row) != width:
+            if "".join(row[width:]).strip():
+                raise TableError(
+                    f"row {number} has {len(row)} cells, but there are names for {width}; "
+                    f"check the row, or pass --separator or --header-row"
+                )
+            row = [*row, *[""] * width][:width]
+        numbers.append(number)
+        cells += row
+        if len(cells) >= _CELLS_PER_BATCH:
+            batches.append(pl.Series(cells, dtype=pl.String))
+            cells = []
+    text = pl.concat([*batches, pl.Series(cells, dtype=pl.String)], rechunk=True)
+    return numbers, [text.gather_every(width, place) for place in range(width)]

@@ -9,6 +9,7 @@ import click
 from polyra_geom import SolverError
 from polyra_logic.cli.example import pump_table
 from polyra_logic.cli.learning import fit, hull, rule
+from polyra_logic.cli.output import standard_output
 from polyra_logic.cli.using import check, export, plot, sample, show
 
 
@@ -17,14 +18,15 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with standard_output():
+                return super().invoke(ctx)
         except click.UsageError as error:
             raise click.UsageError(error.format_message()) from None
         except BrokenPipeError:
             raise
         except OSError as error:
             raise click.ClickException(
-                f"{error.filename or 'cannot write'}: {error.strerror}"
+                f"{error.filename or 'cannot write the output'}: {error.strerror or error}"
             ) from None
         except MemoryError:
             raise click.ClickException("there is not enough memory for this input") from None

@@ -1,55 +1,99 @@
 """Numbers as people write them: with a decimal point or comma, and perhaps grouped thousands."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable
+from typing import Any, TypeAlias
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from polyra_logic.cli.errors import TableError
+from polyra_geom.arrays import Bools
+from polyra_logic.tree.cells import Cells, is_empty, is_huge
 
-_MISSING = ["", "-", "?", "na", "n/a", "#n/a", "nan", "null", "none"]
+Column: TypeAlias = pl.Series | NDArray[Any]
+"""A series, or a sheet's cells as Python objects."""
+
+_MISSING = ["", "na", "n/a", "#n/a", "<na>", "nan", "null"]
+_EVIDENCE_CELLS = 20_000  # a later cell with the other mark is reported as no number
 _SPACES = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}'\N{RIGHT SINGLE QUOTATION MARK}"
-_EVIDENCE_ROWS = 50_000
 
 
-def is_missing(cells: pl.Series) -> pl.Series:
+def text_of(column: Column) -> pl.Series:
+    """The cells that are text, and null for the others."""
+    if isinstance(column, pl.Series):
+        return (
+            column
+            if column.dtype == pl.String
+            else pl.Series([None] * len(column), dtype=pl.String)
+        )
+    return pl.Series([cell if isinstance(cell, str) else None for cell in column], dtype=pl.String)
+
+
+def is_missing(column: Column) -> Bools:
     """Which cells are empty, or say that they are."""
-    if cells.dtype.is_numeric():
-        return cells.cast(pl.Float64).fill_nan(None).is_null()
-    return cells.is_null() | cells.str.strip_chars().str.to_lowercase().is_in(_MISSING)
+    said = text_of(column).str.strip_chars().str.to_lowercase().is_in(_MISSING).fill_null(False)
+    if isinstance(column, pl.Series):
+        return (
+            said | (column.fill_nan(None) if column.dtype.is_float() else column).is_null()
+        ).to_numpy()
+    return np.asarray(said.to_numpy() | np.array(list(map(is_empty, column)), dtype=bool))
 
 
-def as_numbers(cells: pl.Series, decimal: str) -> pl.Series:
-    """The cells as floats, with null for each one that is not a finite number."""
-    numbers = cells.cast(pl.Float64, strict=False)
-    if cells.dtype == pl.String and (decimal != "." or numbers.null_count() > cells.null_count()):
+def as_numbers(text: pl.Series, decimal: str) -> pl.Series:
+    """Text as floats, with null for each cell that is not a finite number."""
+    numbers = text.cast(pl.Float64, strict=False)
+    if decimal != "." or numbers.count() < (text != "").sum():
         marks = f"[{',' if decimal == '.' else '.'}{_SPACES}]"
         whole = rf"([0-9]*|[1-9][0-9]{{0,2}}({marks}[0-9]{{3}})+)"
-        text = cells.str.strip_chars().str.replace("\N{MINUS SIGN}", "-", literal=True)
+        text = text.str.strip_chars().str.replace("\N{MINUS SIGN}", "-", literal=True)
         valid = text.str.contains(rf"^[+-]?{whole}([{decimal}][0-9]*)?([eE][+-]?[0-9]+)?$")
-        plain = text.str.replace_all(marks, "").str.replace(decimal, ".", literal=True)
-        numbers = _only(plain.cast(pl.Float64, strict=False), valid)
+        plain = _only(text, valid).str.replace_all(marks, "").str.replace(",", ".", literal=True)
+        numbers = plain.cast(pl.Float64, strict=False)
     return _only(numbers, numbers.is_finite())
 
 
-def decimal_mark(columns: Sequence[pl.Series], separator: str) -> str:
-    """The mark that reads more of the cells. Raises if both do, to different numbers."""
-    columns = [pl.Series(dtype=pl.String), *(c for c in columns if c.dtype == pl.String)]
-    for rows in (_EVIDENCE_ROWS, None):
-        cells = pl.concat([column.slice(0, rows).rename("") for column in columns])
-        cells = cells.filter(cells.str.contains("[.,]"))
-        by_point, by_comma = as_numbers(cells, "."), as_numbers(cells, ",")
-        if by_point.count() != by_comma.count():
-            return "." if by_point.count() > by_comma.count() else ","
-    unsure = cells.filter(by_point != by_comma)
-    if separator != ";":
-        unsure = unsure.filter(unsure.str.contains(",", literal=True))
-    if len(unsure):
-        raise TableError(
-            f"{unsure[0]!r} could be a fraction or thousands; "
-            f"say which with --decimal point or --decimal comma"
-        )
-    return "."
+def with_numbers(column: Column, decimal: str) -> Cells:
+    """The cells, with numbers for the text that spells them, and empty where the text says so."""
+    text = text_of(column)
+    numbers = as_numbers(text, decimal).to_numpy()
+    spelt, huge = ~np.isnan(numbers), is_huge(numbers)
+    read = spelt if spelt.all() else spelt | is_missing(column)
+    if read.all() and not huge.any():
+        return numbers
+    cells = np.where(read, numbers, np.asarray(column, dtype=object))
+    exact = text.filter(huge).str.strip_chars().cast(pl.Int128, strict=False).to_list()
+    cells[huge] = [whole or rounded for whole, rounded in zip(exact, cells[huge], strict=True)]
+    return cells
 
 
-def _only(numbers: pl.Series, keep: pl.Series) -> pl.Series:
-    return pl.select(pl.when(keep).then(numbers)).to_series()
+def decimal_mark(text: pl.Series, others: Callable[[], set[str]], semicolons: bool) -> str | None:
+    """A column's decimal mark, by its cells or else by the other columns. None if in doubt."""
+    text = text.filter(text.str.contains("[.,]")).head(_EVIDENCE_CELLS)
+    by_point, by_comma = as_numbers(text, "."), as_numbers(text, ",")
+    marks, unsure = proven_marks([text], share=0), text.filter(by_point != by_comma)
+    if unsure.is_empty():
+        return min(marks, default=".")
+    marks = marks or set(others())
+    # It takes semicolons, or a cell like 1.234,5, to make it likely that 1.234 means 1234.
+    grouped = _has_point(text.filter(by_point.is_null() & by_comma.is_not_null()))
+    if _has_point(unsure) and not (semicolons or grouped):
+        marks.add(".")
+    return marks.pop() if len(marks) == 1 else None
+
+
+def proven_marks(columns: Iterable[pl.Series], share: float = 0.5) -> set[str]:
+    """The mark that reads more cells, of each column in which over `share` are numbers."""
+    marks = set()
+    for text in (column.head(_EVIDENCE_CELLS) for column in columns):
+        point, comma = (as_numbers(text, mark).count() for mark in ".,")
+        if point != comma and max(point, comma) > share * len(text):
+            marks.add("." if point > comma else ",")
+    return marks
+
+
+def _has_point(text: pl.Series) -> bool:
+    return bool(text.str.contains(".", literal=True).any())
+
+
+def _only(cells: pl.Series, keep: pl.Series) -> pl.Series:
+    return pl.select(pl.when(keep).then(cells)).to_series()

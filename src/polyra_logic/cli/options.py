@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from polyra_geom.arrays import Floats
 from polyra_logic.export.parser import parse
 from polyra_logic.export.storage import load
+from polyra_logic.tree.cells import Cells
 from polyra_logic.tree.region import Region
 
 if TYPE_CHECKING:
@@ -98,12 +98,12 @@ def read(
 
 
 def read_for(
-    region: Region, path: Path, reading: dict[str, Any]
-) -> tuple[dict[str, Floats], Sequence[int]]:
+    region: Region, path: Path, reading: dict[str, Any], *, keep_incomplete: bool = True
+) -> tuple[dict[str, Cells], Sequence[int]]:
     """A region's columns under its own spelling of their names, and the rows' numbers."""
-    table = read(path, region.variables or None, reading)
-    names = region.variables or table.columns
-    return dict(zip(names, table.columns.values(), strict=True)), table.row_numbers
+    table = read(path, region.variables or None, reading, keep_incomplete=keep_incomplete)
+    names = region.variables or table.numbers.names
+    return dict(zip(names, table.cells, strict=True)), table.row_numbers
 
 
 def read_region(source: str) -> Region:
@@ -112,7 +112,10 @@ def read_region(source: str) -> Region:
     if typed and not os.path.isfile(source):
         return parse(source)
     if source.lower().endswith(".txt"):
-        return parse(Path(source).read_text(encoding="utf-8-sig"))
+        try:
+            return parse(Path(source).read_text(encoding="utf-8-sig"))
+        except UnicodeError:
+            raise ValueError(f"{source} is not UTF-8 text; save it in that encoding") from None
     return load(source)
 
 

@@ -1,9 +1,11 @@
 """What the commands print and draw."""
 
 import csv
+import io
 import sys
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -57,6 +59,7 @@ def write_csv(header: Sequence[str], rows: Iterable[Sequence[object]], file: Any
         map(inert, header)
     )
     writer.writerows(map(inert, row) for row in rows)
+    (file or sys.stdout).flush()
 
 
 def check_picture(path: Path | None) -> None:
@@ -73,7 +76,26 @@ def write_picture(region: Region, path: Path, data: Any, **options: Any) -> None
     import matplotlib.pyplot as plt
 
     region.plot(data=data, **options)
-    with replacing(path) as draft, warnings.catch_warnings():
+    picture = io.BytesIO()  # matplotlib's PDF writer does not survive a failed write
+    with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # a box stands for a letter that the font lacks
-        plt.savefig(draft, dpi=150)
+        plt.savefig(picture, format=path.suffix[1:], dpi=150)
     plt.close()
+    with replacing(path) as draft:
+        draft.write_bytes(picture.getvalue())
+
+
+@contextmanager
+def standard_output() -> Iterator[None]:
+    """Print UTF-8, which `polyra` reads back, and raise if any of it could not be written."""
+    if sys.__stdout__ is None or sys.stdout is not sys.__stdout__:  # someone else captures it
+        yield
+        return
+    # Its own buffer, as an unbuffered stream drops the rest of a partial write without a word.
+    with (
+        open(
+            sys.__stdout__.fileno(), "w", encoding="utf-8", errors="surrogateescape", closefd=False
+        ) as stream,
+        redirect_stdout(stream),
+    ):
+        yield

@@ -1,53 +1,59 @@
-"""From a spreadsheet to a grid of cells, and from a Parquet file to columns."""
+"""Files whose cells have types: spreadsheets and Parquet."""
 
+import json
+import warnings
 import zipfile
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from polyra_logic.cli.errors import TableError
+from polyra_logic.cli.header import Columns, Row
 from polyra_logic.tree.names import listed
 
 MAX_UNPACKED_BYTES = 2 << 30
 
 
-def read_sheet(path: Path, sheet: str | None) -> pl.DataFrame:
-    """Every row of one sheet, as cells of text."""
-    import fastexcel
+def read_sheet(path: Path, sheet: str | None) -> list[Row]:
+    """The rows of one sheet that are not blank. An error such as `#DIV/0!` comes as text."""
+    import openpyxl
 
     try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
+        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # about styles
+            if (
+                sum(entry.file_size for entry in zipfile.ZipFile(file).infolist())
+                > MAX_UNPACKED_BYTES
+            ):
                 raise TableError(f"unpacked, it passes the limit of {MAX_UNPACKED_BYTES >> 30} GiB")
-        book = fastexcel.read_excel(path)
-        names = book.sheet_names
-        if sheet is None:
-            names = [
-                name for name in names if book.load_sheet(name, header_row=None).height
-            ] or names
-        if sheet not in names and (sheet is not None or len(names) > 1):
-            raise TableError(f"pass --sheet with one of {listed(names, most=30)}")
-        # Read as text, numbers lose digits; read as numbers, dates would pass for them.
-        words, numbers = (
-            book.load_sheet(
-                sheet or names[0], header_row=None, skip_rows=0, dtypes=kind
-            ).to_polars()
-            for kind in ("string", "float")
-        )
-    except (zipfile.BadZipFile, fastexcel.FastExcelError) as error:
-        raise TableError(f"it is not a readable .xlsx file: {str(error).splitlines()[0]}") from None
-    return pl.select(
-        pl.when(text.cast(pl.Float64, strict=False).is_not_null() & number.is_not_null())
-        .then(number.cast(pl.String).str.strip_suffix(".0"))
-        .otherwise(text)
-        for text, number in zip(words, numbers, strict=True)
-    )
+            pages = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
+            shown = [
+                p for p in pages if p.title == sheet or not (sheet or p.sheet_state != "visible")
+            ]
+            filled = [rows for page in shown if (rows := _sheet_rows(page))]
+    except (TableError, MemoryError, PermissionError):
+        raise
+    except Exception as error:  # openpyxl lets every parser's own error through
+        raise TableError(f"it is not a readable .xlsx file: {error}") from None
+    if not pages:
+        raise TableError("it has no sheet that can be read; save it as an ordinary .xlsx workbook")
+    if len(filled) > 1 or not shown:
+        raise TableError(f"pass --sheet with one of {listed([p.title for p in pages], most=30)}")
+    return filled[0] if filled else []
 
 
-def read_parquet(path: Path) -> dict[str, pl.Series]:
-    """Numeric columns as they are, and the others as text."""
+def _sheet_rows(page: Any) -> list[Row]:
+    page.reset_dimensions()  # some programs state a wrong size
+    rows = enumerate(page.iter_rows(values_only=True), 1)
+    return [row for row in rows if any(c is not None and str(c).strip() for c in row[1])]
+
+
+def read_parquet(path: Path) -> Columns:
+    """The columns, and what pandas noted of those that it stored as bare numbers."""
     try:
         with path.open("rb") as file:  # given a name, polars would expand * and [] in it
+            notes = json.loads(pl.read_parquet_metadata(file).get("pandas", "{}"))
+            file.seek(0)
             frame = pl.read_parquet(file)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise TableError(
@@ -55,10 +61,16 @@ def read_parquet(path: Path) -> dict[str, pl.Series]:
         ) from None
     if frame.is_empty():
         raise TableError("it has no rows")
-
-    def usable(column: pl.Series) -> pl.Series:
-        if column.dtype.is_nested() or column.dtype == pl.Binary or column.dtype.is_temporal():
-            return pl.repeat(str(column.dtype), len(column), eager=True)
-        return column if column.dtype.is_numeric() else column.cast(pl.String)
-
-    return {column.name: usable(column) for column in frame if column.name != "__index_level_0__"}
+    found = Columns({column.name: column for column in frame}, list(range(1, len(frame) + 1)))
+    for column in notes.get("columns", []):
+        name, kind = (
+            column.get("field_name"),
+            f"{column.get('pandas_type')} {column.get('numpy_type')}",
+        )
+        if name in notes.get("index_columns", []):
+            found.set_aside[name] = "index"
+        elif "period" in kind:
+            found.set_aside[name] = "dates"
+        elif "categorical" in kind or "interval" in kind:
+            found.set_aside[name] = "categories"
+    return found

@@ -1,26 +1,26 @@
 """Tables as people save them. What is ambiguous is refused, with the option that settles it."""
 
-import sys
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import polars as pl
 
-from polyra_geom.arrays import Floats
-from polyra_logic.cli.delimited import read_grid
+from polyra_geom.arrays import Bools, Floats
+from polyra_logic.cli.delimited import read_delimited
 from polyra_logic.cli.errors import TableError
-from polyra_logic.cli.header import below_header
-from polyra_logic.cli.numbers import as_numbers, decimal_mark, is_missing
+from polyra_logic.cli.header import Columns, below_header, tidy
+from polyra_logic.cli.numbers import decimal_mark, is_missing, proven_marks, text_of, with_numbers
 from polyra_logic.cli.sheets import read_parquet, read_sheet
-from polyra_logic.tree.cells import CellError, Cells
-from polyra_logic.tree.columns import NumericColumns, described, numeric_columns
+from polyra_logic.tree.cells import CellError, Cells, cells_of, is_empty, is_number, without_words
+from polyra_logic.tree.columns import NumericColumns, described, is_mostly_numbers, unusable_columns
 from polyra_logic.tree.names import listed
-from polyra_logic.tree.tables import stacked
+from polyra_logic.tree.tables import check_finite, stacked
 
 MAX_BYTES = 4 << 30
+_MIN_ROWS_ABOVE_TOTAL = 3  # with fewer, a row may well be their sum by chance
 
 
 @dataclass(frozen=True)
@@ -37,17 +37,25 @@ class ReadOptions:
 
 @dataclass(frozen=True)
 class Table:
-    """Numeric columns by name, each row's number in the file, and what the user should hear."""
+    """The numeric columns of a file.
+
+    Attributes:
+        numbers: The columns as floats.
+        cells: The same columns in their own types, such as float32.
+        row_numbers: Each row's number as the user sees it.
+        notes: What the user should hear.
+        labels: The label column, if one was asked for, in lower case.
+    """
 
     numbers: NumericColumns
+    cells: list[Cells]
     row_numbers: Sequence[int]
     notes: list[str]
     labels: list[str]
-    """The label column, if one was asked for, in lower case."""
 
     @property
     def columns(self) -> dict[str, Floats]:
-        """The numbers by name."""
+        """The floats by name."""
         return dict(zip(self.numbers.names, self.numbers.rows.T, strict=True))
 
 
@@ -60,106 +68,126 @@ def read_table(
 ) -> Table:
     """The wanted columns, or else all that are numeric. The path `-` is standard input."""
     try:
-        cells, rows, separator = _cells(path, options)
-        labels = None if label is None else cells.pop(_matching(label, cells))
-        return _numeric(cells, rows, separator, wanted, options, labels, keep_incomplete)
-    except TableError as error:
+        file, kind = _read(path, options)
+        labels = None if label is None else file.cells.pop(_matching(label, file))
+        try:
+            cells, left_out = _numeric_cells(file, kind, wanted, options)
+            rows = stacked(list(cells.values()), tuple(cells))
+            check_finite(rows, tuple(cells), allow_missing=True)
+        except CellError as error:
+            raise TableError(
+                f"row {file.row_numbers[error.row]}, column {error.column!r} {error.problem}; "
+                f"correct it, or pass --drop-incomplete{' or --columns' * (wanted is None)}"
+            ) from None
+        notes = [f"Left out: {described(left_out)}."] if left_out else []
+        empty = dict(zip(cells, np.isnan(rows).T, strict=True))
+        empty |= {} if labels is None else {str(label): is_missing(labels)}
+        row_numbers, kept = np.array(file.row_numbers), np.s_[:]
+        if options.drop_incomplete or not keep_incomplete:
+            kept = _complete_rows(empty, row_numbers, options.drop_incomplete, notes)
+    except ValueError as error:
         raise TableError(f"{path}: {error}") from None
+    if _ends_in_total(rows[kept]):
+        notes.append(
+            f"Row {row_numbers[kept][-1]} sums the rows above. If it is a total, delete it."
+        )
+    marks = [] if labels is None else cells_of(labels, "")[kept].tolist()
+    return Table(
+        NumericColumns(rows[kept], tuple(cells), left_out),
+        [column[kept] for column in cells.values()],
+        row_numbers[kept].tolist(),
+        notes,
+        [str(mark).strip().casefold() for mark in marks],
+    )
 
 
-def _cells(path: Path, options: ReadOptions) -> tuple[dict[str, pl.Series], pl.Series, str]:
-    ending, separator = path.suffix.lower(), ","
+def _read(path: Path, options: ReadOptions) -> tuple[Columns, str]:
+    """The columns, and "parquet", "sheet" or the separator."""
+    ending = path.suffix.lower()
     if str(path) != "-" and path.stat().st_size > MAX_BYTES:
         raise TableError(f"it passes the limit of {MAX_BYTES >> 30} GiB; use fit_swarm with Dask")
     if ending in (".parquet", ".pq"):
-        columns = read_parquet(path)
-        return (
-            columns,
-            pl.int_range(1, len(next(iter(columns.values()))) + 1, eager=True),
-            separator,
-        )
+        return read_parquet(path), "parquet"
     if ending in (".xlsx", ".xlsm"):
-        grid = read_sheet(path, options.sheet)
-    else:
-        grid, separator = read_grid(_text(path, options.encoding), options.separator)
-    if grid.is_empty():
-        raise TableError("it is empty")
-    return *below_header(grid, options.header_row), separator
+        return below_header(
+            iter(read_sheet(path, options.sheet)), options.header_row, False
+        ), "sheet"
+    rows, separator = read_delimited(path, options.encoding, options.separator)
+    return below_header(rows, options.header_row, True), separator
 
 
-def _text(path: Path, encoding: str) -> str:
-    source = sys.stdin.fileno() if str(path) == "-" else path
-    try:
-        with open(source, encoding=encoding, closefd=source is path) as file:
-            return file.read()
-    except UnicodeError:
-        raise TableError(
-            f"it is not {encoding.removesuffix('-sig')} text; pass its encoding, "
-            f"as in --encoding cp1252 or --encoding utf-16"
-        ) from None
-    except LookupError:
-        raise TableError(f"there is no encoding {encoding!r}") from None
-
-
-def _numeric(
-    cells: dict[str, pl.Series],
-    rows: pl.Series,
-    separator: str,
-    wanted: Sequence[str] | None,
-    options: ReadOptions,
-    labels: pl.Series | None,
-    keep_incomplete: bool,
-) -> Table:
-    names = list(cells) if wanted is None else [_matching(name, cells) for name in wanted]
+def _numeric_cells(
+    file: Columns, kind: str, wanted: Sequence[str] | None, options: ReadOptions
+) -> tuple[dict[str, Cells], dict[str, str]]:
+    """The columns to use, and what the others hold."""
+    others = cache(lambda: proven_marks(map(text_of, file.cells.values())))
+    names = [n for n in file.cells if n not in file.set_aside]
+    names = names if wanted is None else [_matching(name, file) for name in wanted]
     if len(set(names)) < len(names):
         raise TableError("a column is asked for twice")
-    decimal = options.decimal or decimal_mark(list(cells.values()), separator)
-    typed = {name: _typed(cells[name], decimal) for name in names}
-    try:
-        if wanted is None:
-            numbers = numeric_columns(typed)
-        else:
-            numbers = NumericColumns(stacked(list(typed.values()), tuple(names)), tuple(names), {})
-    except CellError as error:
+    columns, doubtful = {}, list[str]()
+    for name in names:
+        column, text = file.cells[name], text_of(file.cells[name])
+        if file.set_aside.get(name) == "dates":
+            raise TableError(f"column {name!r} holds dates, not numbers")
+        if text.count() and (wanted or kind != "parquet"):
+            mark = options.decimal or decimal_mark(text, others, semicolons=kind == ";")
+            read = with_numbers(column, mark or ".")
+            # In a sheet, a stray numeral does not make numbers of a column of notes.
+            if wanted or kind != "sheet" or _count(column) or 2 * _count(read) > len(read):
+                column, doubtful = read, doubtful + [name] * (mark is None)
+        if options.drop_incomplete and (wanted or is_mostly_numbers(cells_of(column, name))):
+            column = without_words(cells_of(column, name))
+        columns[name] = column
+    left_out = {} if wanted else unusable_columns(columns, file.set_aside)
+    cells = {n: cells_of(column, n) for n, column in columns.items() if n not in left_out}
+    if doubtful := [name for name in doubtful if name in cells]:
         raise TableError(
-            f"row {rows[error.row]}, column {error.column!r} {error.problem}"
-        ) from None
-    notes = [f"Left out: {described(numbers.left_out)}."] if numbers.left_out else []
-    empty, names = np.isnan(numbers.rows), list(numbers.names)
-    if labels is not None:
-        empty, names = np.column_stack([empty, is_missing(labels)]), [*names, "the label"]
-    kept = np.asarray(~empty.any(axis=1)) | (keep_incomplete and not options.drop_incomplete)
-    if not kept.all():
-        if not options.drop_incomplete:
-            row, column = np.argwhere(empty)[0].tolist()
-            raise TableError(
-                f"row {rows[row]}, column {names[column]!r} is empty; "
-                f"fill it, or pass --drop-incomplete"
-            )
-        dropped = rows.filter(~kept)
-        shown = ", ".join(map(str, dropped.head(10))) + (", ..." if len(dropped) > 10 else "")
-        notes.append(f"Left out, because incomplete: {len(dropped)} of the rows ({shown}).")
-        numbers = numbers._replace(rows=numbers.rows[kept])
-    marks = [] if labels is None else labels.filter(kept).cast(pl.String).to_list()
-    return Table(numbers, rows.filter(kept).to_list(), notes, [m.strip().casefold() for m in marks])
+            f"in column {doubtful[0]!r}, numbers such as 1,234 or 1.234 could be fractions or "
+            f"thousands; say which with --decimal point or --decimal comma"
+        )
+    for repeat, name in file.repeated.items():
+        if name in cells or repeat in cells:
+            raise TableError(f"two columns are called {name!r}; rename one")
+    return cells, left_out
 
 
-def _typed(cells: pl.Series, decimal: str) -> Cells:
-    """Numbers where the cells spell them, and None where they are empty."""
-    numbers = as_numbers(cells, decimal)
-    words = (numbers.is_null() & ~is_missing(cells)).to_numpy()
-    if not words.any():
-        return numbers.to_numpy()
-    return np.where(words, cells.to_numpy().astype(object), numbers.to_numpy())
+def _count(cells: Any) -> int:
+    return sum(is_number(cell) and not is_empty(cell) for cell in cells)
 
 
-def _matching(name: str, columns: dict[str, pl.Series]) -> str:
+def _complete_rows(empty: dict[str, Bools], numbers: Any, drop: bool, notes: list[str]) -> Any:
+    """An index of the rows with no empty cell."""
+    incomplete = np.any(list(empty.values()), axis=0)
+    if not incomplete.any():
+        return np.s_[:]
+    if not drop:
+        row = incomplete.argmax()
+        name = next(name for name in empty if empty[name][row])
+        raise TableError(
+            f"row {numbers[row]}, column {name!r} is empty; fill it, or pass --drop-incomplete"
+        )
+    if incomplete.all():
+        raise TableError(f"no row has a number in each of {listed(list(empty))}")
+    shown = ", ".join(map(str, numbers[incomplete][:10])) + ", ..." * int(incomplete.sum() > 10)
+    notes.append(f"Left out, because incomplete: {incomplete.sum()} of the rows ({shown}).")
+    return ~incomplete
+
+
+def _ends_in_total(rows: Floats) -> bool:
+    last = np.nan_to_num(rows[-1])
+    with np.errstate(over="ignore", invalid="ignore"):
+        agrees = np.isclose(last, np.nansum(rows[:-1], axis=0), rtol=1e-3, atol=0)  # as rounded
+    return bool(len(rows) > _MIN_ROWS_ABOVE_TOTAL and last.any() and agrees[last != 0].all())
+
+
+def _matching(name: str, file: Columns) -> str:
     """The column of this name, or the only one that differs from it in letter case or spacing."""
 
     def key(text: str) -> str:
-        return unicodedata.normalize("NFC", " ".join(text.split())).casefold().lstrip("'")
+        return tidy(text).casefold().lstrip("'")
 
-    close = [name] if name in columns else [found for found in columns if key(found) == key(name)]
+    close = [name] if name in file.cells else [n for n in file.cells if key(n) == key(name)]
     if len(close) != 1:
-        raise TableError(f"it has no column {name!r}, only {listed(list(columns), most=30)}")
+        raise TableError(f"it has no column {name!r}, only {listed(list(file.cells), most=30)}")
     return close[0]

@@ -1,6 +1,7 @@
 """The commands that work with a region. REGION is a saved file, a `.txt` file, or a typed rule."""
 
 from contextlib import suppress
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +18,16 @@ from polyra_logic.cli.output import (
     write_csv,
     write_picture,
 )
+from polyra_logic.export.explain import explain
 from polyra_logic.export.files import replacing
 from polyra_logic.export.notation import is_short
 from polyra_logic.export.parser import parse_expression
 from polyra_logic.export.text import quoted
+from polyra_logic.tree.cells import CellError
+from polyra_logic.tree.names import Names
 from polyra_logic.tree.region import Region
 from polyra_logic.tree.swarm import swarms_in
+from polyra_logic.tree.tables import rows_for
 
 MAX_SAMPLES = 10_000_000
 _SUMMARY_STEPS = 5000
@@ -49,8 +54,17 @@ def _region(source: str, where: str | None) -> Region:
     show_default=True,
     help="The most rows to give a reason for.",
 )
+@click.option(
+    "--missing",
+    type=click.Choice(["unknown", "allow", "reject", "error"]),
+    default="unknown",
+    show_default=True,
+    help="What to make of a row whose answer hangs on an empty cell.",
+)
 @options.reading_options
-def check(source: str, table: Path, where: str | None, reasons: int, **reading: Any) -> None:
+def check(
+    source: str, table: Path, where: str | None, reasons: int, missing: str, **reading: Any
+) -> None:
     """Print, as CSV, whether each row of TABLE lies in REGION, and if not, why.
 
     REGION is a saved file, a .txt file with a rule, or a typed rule.
@@ -60,22 +74,36 @@ def check(source: str, table: Path, where: str | None, reasons: int, **reading: 
       polyra check "10 <= flow <= 90 and head <= 50" pump.csv
     """
     region = _region(source, where)
-    data, numbers = options.read_for(region, table, reading)
-    inside = region.contains(data)
-    outside = np.flatnonzero(~inside)
-    why = {
-        row: "; ".join(map(str, region.explain({k: v[row] for k, v in data.items()}).breaches))
-        for row in outside[:reasons].tolist()
-    }
-    answers = enumerate(zip(numbers, inside.tolist(), strict=True))
-    write_csv(
-        ["row", "inside", "reason"],
-        ((n, "yes" if ok else "no", why.get(k, "")) for k, (n, ok) in answers),
+    data, numbers = options.read_for(region, table, reading, keep_incomplete=missing != "error")
+    try:
+        possible = region.contains(data, missing="allow")
+    except CellError as error:
+        raise ValueError(f"{table}: {error.in_row(numbers[error.row])}") from None
+    empty = np.isnan(rows_for(region, data, allow_missing=True))
+    unsure = (
+        possible & ~region.contains(data, missing="reject") if empty.any() else possible & False
     )
-    more = f" Only the first {reasons:,} outside have a reason; see --reasons." * (
-        len(outside) > reasons
-    )
-    click.echo(f"Inside: {inside.sum():,} of {counted(len(inside), 'row')}.{more}", err=True)
+    verdicts = np.where(possible, "yes", "no").astype(object)
+    verdicts[unsure] = {"allow": "yes", "reject": "no"}.get(missing, missing)
+
+    def reason(row: int) -> str:
+        if unsure[row]:
+            return "has no " + ", ".join(map(quoted, compress(region.variables, empty[row])))
+        cells = {name: column[row : row + 1] for name, column in data.items()}
+        return "; ".join(map(str, explain(region, cells, allow_missing=True).breaches))
+
+    outside = np.flatnonzero(~possible)
+    why = {row: reason(row) for row in [*outside[:reasons], *np.flatnonzero(unsure)]}
+    answers = enumerate(zip(numbers, verdicts, strict=True))
+    write_csv(["row", "inside", "reason"], ((n, said, why.get(k, "")) for k, (n, said) in answers))
+    report = f"Inside: {np.sum(verdicts == 'yes'):,} of {counted(len(numbers), 'row')}."
+    if missing == "unknown" and unsure.any():
+        report += f" Unknown, because of empty cells: {unsure.sum():,}; see --missing."
+    if not reading["drop_incomplete"] and (blank := numbers[-1] - numbers[0] + 1 - len(numbers)):
+        report += f" Skipped: {counted(blank, 'blank row')}."
+    if len(outside) > reasons:
+        report += f" Only the first {reasons:,} outside have a reason; see --reasons."
+    click.echo(report, err=True)
 
 
 @click.command()
@@ -170,12 +198,20 @@ def export(source: str, output: Path, minimize: str | None, where: str | None) -
         for k, piece in enumerate(pieces, 1)
         for a, strict, b in zip(piece.A.tolist(), piece.strict, piece.b.tolist(), strict=True)
     ]
-    header = [*lead, *region.variables, "relation", "b"]
+    *lead, relation, limit = (_unused(name, region.variables) for name in [*lead, "relation", "b"])
+    header = [*lead, *region.variables, relation, limit]
     if str(output) == "-":
         write_csv(header, rows)
     else:
         with replacing(output) as draft, draft.open("w", encoding="utf-8", newline="") as file:
             write_csv(header, rows, file)
+
+
+def _unused(name: str, variables: Names) -> str:
+    """The name, with as many underscores as set it apart even where letter case does not count."""
+    while name in map(str.casefold, variables):
+        name += "_"
+    return name
 
 
 @click.command()

@@ -19,11 +19,14 @@ def replacing(path: PathLike) -> Iterator[Path]:
         raise FileNotFoundError(2, "No such directory", str(Path(path).parent))
     if target.exists() and not target.is_file():
         raise OSError(22, "Not a regular file", str(path))
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".polyra-") as folder:
-        draft = Path(folder, Path(path).name)
-        yield draft
-        with draft.open("rb+") as written:
-            os.fsync(written.fileno())
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
+    try:
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".polyra-") as folder:
+            draft = Path(folder, Path(path).name)
+            yield draft
+            with draft.open("rb+") as written:
+                os.fsync(written.fileno())
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+    except OSError as error:  # name the user's file, not the draft
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from None

@@ -45,7 +45,7 @@ def plot(
 
     if not region.variables:
         raise ValueError(f"{region!r} has no variables to draw")
-    view = _View(region, None if data is None else rows_for(region, data), at or {})
+    view = _View(region, None if data is None else _complete_rows(region, data), at or {})
     shown = view.free if names is None else chosen_names(names, region.variables)
     if not shown:
         raise ValueError("at fixes every variable, so none is left to draw")
@@ -58,6 +58,12 @@ def plot(
     if len(shown[:2]) < len(region.variables):
         ax.set_title(view.caption(shown[:2]), fontsize="small", parse_math=False, wrap=True)
     return ax
+
+
+def _complete_rows(region: Region, data: Table) -> Floats:
+    """A row with an empty cell has no place in a picture."""
+    rows = rows_for(region, data, allow_missing=True)
+    return rows[~np.isnan(rows).any(axis=1)]
 
 
 def _grid(plt: Any, view: "_View", shown: Names, color: Any) -> Any:

@@ -42,7 +42,7 @@ def contains(
         try:
             inside[block] = selection_holds(region, select(region, X[block]), missing, 1)
         except CellError as error:
-            raise CellError(block.start + error.row, error.column, error.problem) from None
+            raise error.in_row(block.start + error.row) from None
 
     size = min(max(64, _CELLS_PER_READ // X.shape[1]), -(-len(X) // thread_count(n_jobs)))
     size = min([size, *(rows_per_task(swarm, size) for swarm in swarms_in(region))])
@@ -173,6 +173,6 @@ def _check_rounding(
         raise CellError(
             row,
             region.variables[rounded[row].argmax()],
-            "holds a whole number beyond 2**53 that lies too near a limit for floats to tell; "
+            "holds a whole number beyond 2**53 that lies too near a limit for floats to tell",
             "subtract a start value from the column, or use a coarser unit",
         )

@@ -19,12 +19,16 @@ _SHOWN_CHARACTERS = 40
 class CellError(ValueError):
     """A cell that cannot be used. `row` counts from 0."""
 
-    def __init__(self, row: int, column: str, problem: str) -> None:
-        super().__init__(row, column, problem)
-        self.row, self.column, self.problem = row, column, problem
+    def __init__(self, row: int, column: str, problem: str, advice: str) -> None:
+        super().__init__(row, column, problem, advice)
+        self.row, self.column, self.problem, self.advice = row, column, problem, advice
 
     def __str__(self) -> str:
-        return f"row {self.row}, column {self.column!r} {self.problem}"
+        return f"row {self.row}, column {self.column!r} {self.problem}; {self.advice}"
+
+    def in_row(self, row: int) -> "CellError":
+        """The same error under another row number."""
+        return CellError(row, self.column, self.problem, self.advice)
 
 
 def as_series(column: Any) -> Any:
@@ -75,17 +79,26 @@ def as_floats(cells: Cells, name: str) -> Floats:
             try:
                 numbers[row] = cell
             except OverflowError:
-                raise CellError(row, name, "holds a number that is too large") from None
+                raise CellError(row, name, "holds too large a number", "correct it") from None
         elif not is_empty(cell):
             raise not_a_number(row, name, cell, _ADVICE)
     return numbers
+
+
+def without_words(cells: Cells) -> Cells:
+    """The cells, with each that is no finite number made empty."""
+    if cells.dtype.kind == "f":
+        return np.ma.masked_invalid(cells)
+    if cells.dtype.kind == "O":
+        return np.ma.array(cells, mask=[not is_number(cell) for cell in cells])
+    return cells
 
 
 def not_a_number(row: int, name: str, cell: object, advice: str) -> CellError:
     """The error for a word, a date or the like where a number belongs."""
     shown = repr(str(cell)[:_SHOWN_CHARACTERS])
     what = "text, not a number" if is_numeral(cell) else "not a number"
-    return CellError(row, name, f"holds {shown}, {what}; {advice}")
+    return CellError(row, name, f"holds {shown}, {what}", advice)
 
 
 def is_number(cell: object) -> bool:
@@ -104,7 +117,9 @@ def is_numeral(cell: object) -> bool:
 
 
 def is_empty(cell: Any) -> bool:
-    """Whether a cell is None, NaN, or what numpy or pandas put for a missing value."""
+    """Whether a cell is blank, None, NaN, or what numpy or pandas put for a missing value."""
+    if isinstance(cell, str):
+        return not cell.strip()
     if cell is None or cell is np.ma.masked or type(cell).__name__ in ("NAType", "NaTType"):
         return True
     return is_number(cell) and bool(cell != cell)

@@ -23,7 +23,7 @@ from polyra_logic.tree.names import Names, listed
 from polyra_logic.tree.tables import Table, as_matrix, check_finite, named_columns, stacked
 
 _PANDAS_INDEX = re.compile(r"|Unnamed: 0(\.\d+)?|__index_level_\d+__")
-_DATE = re.compile(r"\d{1,4}([-/.])(\d\d?|[^\W\d]{3,})\1\d{1,4}\b|\d\d?:\d\d|\d{4}-\d\d$")
+_DATE = re.compile(r"\d{1,4}([-/. ])(\d\d?|[^\W\d]{3,})\1\d{1,4}\b|\d\d?:\d\d|\d{4}-\d\d$")
 _JUDGED_CELLS = 2000  # of each column, evenly spread; they tell a share to about 1%
 _MAX_CATEGORIES = 50  # this only chooses the word for a column that is left out anyway
 _MIN_COUNTER_ROWS = 3
@@ -52,7 +52,7 @@ def numeric_columns(X: Table) -> NumericColumns:
         matrix = as_matrix(X)
         matrix = matrix[:, None] if matrix.ndim == 1 else matrix
         columns = {f"x{place}": column for place, column in enumerate(matrix.T)}
-    left_out = unusable_columns(columns)
+    left_out = unusable_columns(columns, {})
     names = tuple(name for name in columns if name not in left_out)
     if matrix is not None and matrix.dtype.kind in "iuf" and not left_out:
         rows = as_floats(matrix, "")
@@ -62,9 +62,9 @@ def numeric_columns(X: Table) -> NumericColumns:
     return NumericColumns(rows, names, left_out)
 
 
-def unusable_columns(columns: Mapping[str, Any]) -> dict[str, str]:
-    """What each column that is no measurement holds. Raises if no column remains."""
-    kinds = {name: _kind(column, name) for name, column in columns.items()}
+def unusable_columns(columns: Mapping[str, Any], known: Mapping[str, str]) -> dict[str, str]:
+    """What each column that is no measurement holds, with those `known`. Raises if all are."""
+    kinds = {**known, **{name: _kind(column, name) for name, column in columns.items()}}
     if "numbers" not in kinds.values():  # with nothing beside it, a count is what was measured
         counts = [n for n in kinds if kinds[n] == "row counter" and not _PANDAS_INDEX.fullmatch(n)]
         kinds |= dict.fromkeys(counts, "numbers")
@@ -78,6 +78,15 @@ def described(left_out: Mapping[str, str]) -> str:
     """The columns for a message, grouped by what they hold."""
     groups = {kind: [n for n in left_out if left_out[n] == kind] for kind in left_out.values()}
     return "; ".join(f"{listed(names, most=50)} ({kind})" for kind, names in groups.items())
+
+
+def is_mostly_numbers(cells: Cells) -> bool:
+    """Whether any words in the column are mere slips."""
+    if cells.dtype.kind not in "OSTUV":
+        return cells.dtype.kind in "iuf"
+    kinds = Counter(map(_kind_of_cell, _judged(cells)))
+    numeric = kinds["numbers"] + kinds["numerals"]
+    return 2 * numeric > kinds.total() or 2 * kinds["numbers"] == kinds.total()
 
 
 def _kind(column: Any, name: str) -> str:
@@ -112,13 +121,12 @@ def _declared_kind(dtype: Any) -> str | None:
 
 def _kind_of_objects(cells: Cells, name: str) -> str:
     """What most of the filled cells are."""
-    judged = _filled(cells[:: -(-len(cells) // _JUDGED_CELLS)]) or _filled(cells)
-    if not judged:
+    if not (judged := _judged(cells)):
         return "empty"
     kinds = Counter(map(_kind_of_cell, judged))
-    if 2 * (kinds["numbers"] + kinds["numerals"]) >= len(judged):
+    if is_mostly_numbers(cells):
         for row, cell in enumerate(cells.tolist()):
-            if not (is_number(cell) or is_numeral(cell) or _is_blank(cell)):
+            if not (is_number(cell) or is_numeral(cell) or is_empty(cell)):
                 raise not_a_number(row, name, cell, "correct it, or leave the column out")
         return "numbers" if kinds["numbers"] else "numbers stored as text"
     del kinds["numbers"], kinds["numerals"]
@@ -127,12 +135,13 @@ def _kind_of_objects(cells: Cells, name: str) -> str:
     return "categories" if kind == "text" and few else kind
 
 
-def _filled(cells: Cells) -> list[object]:
-    return [cell for cell in cells.tolist() if not _is_blank(cell)]
-
-
-def _is_blank(cell: object) -> bool:
-    return not cell.strip() if isinstance(cell, str) else is_empty(cell)
+def _judged(cells: Cells) -> list[object]:
+    """Enough of the filled cells to tell what most are."""
+    for step in (-(-len(cells) // _JUDGED_CELLS), 1):
+        filled = [cell for cell in cells[::step].tolist() if not is_empty(cell)]
+        if 2 * len(filled) >= _JUDGED_CELLS:
+            break
+    return filled
 
 
 def _kind_of_cell(cell: object) -> str:

@@ -1,7 +1,7 @@
 """From arrays, data frames and mappings to checked matrices of floats."""
 
 from collections.abc import Mapping, Sequence
-from numbers import Integral
+from numbers import Integral, Number
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -75,8 +75,8 @@ def check_finite(
         if bad.any():
             row, column = divmod(int(bad.argmax()), len(names))
             if np.isinf(rows[row, column]):
-                raise CellError(row, names[column], "holds infinity; correct or drop it")
-            raise CellError(row, names[column], f"holds NaN (a missing value); {advice}")
+                raise CellError(row, names[column], "holds infinity", "correct or drop it")
+            raise CellError(row, names[column], "holds NaN (a missing value)", advice)
 
 
 def as_matrix(X: Table) -> Cells:
@@ -138,7 +138,7 @@ def _labelled(X: Table) -> list[tuple[Any, Any]] | None:
 
 def _from_records(rows: Sequence[Any]) -> list[tuple[Any, Any]] | None:
     """The columns of a list of rows that each carry names. A name that a row lacks is empty."""
-    if not rows or np.isscalar(rows[0]) or _labelled(rows[0]) is None:
+    if not rows or isinstance(rows[0], Number | str) or _labelled(rows[0]) is None:
         return None
     records = [dict(_labelled(row) or ()) for row in rows]
     labels = dict.fromkeys(label for record in records for label in record)

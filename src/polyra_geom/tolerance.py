@@ -26,6 +26,10 @@ ACCURACY = 1e-9
 CLEAR = 1e-6
 """A margin, on a problem of size 1, that such errors cannot explain. Closer calls are checked."""
 
+UNCHANGED = 1e-9
+"""A number from the user that moves by less than this share of itself was only rounded: a constant
+column after a change of units, or the rate `1 - 0.99`."""
+
 TINY = 1e-300
 """Not a tolerance: it keeps a divisor off zero, or gives a zero a sign."""
 

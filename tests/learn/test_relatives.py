@@ -7,11 +7,6 @@ from dependent_rows import log, repeated
 from polyra_logic.learn.relatives import related_groups
 
 
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
 def by_first_column(rows):
     return rows[np.argsort(rows[:, 0], kind="stable")]
 

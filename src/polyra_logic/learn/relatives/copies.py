@@ -26,12 +26,10 @@ def originals_of(rows: Floats) -> Ints | None:
     """For each row, the first row that it repeats, or itself; None if no row repeats another."""
     if len(rows) < 2 or not rows.shape[1]:
         return None
-    keys = fingerprints(rows)
-    ordered = np.sort(keys)
-    if (ordered[1:] != ordered[:-1]).all():
+    if _all_differ(rows):
         return _near_originals(rows)
     _, first, kind, counts = np.unique(
-        keys, return_index=True, return_inverse=True, return_counts=True
+        fingerprints(rows), return_index=True, return_inverse=True, return_counts=True
     )
     original = _exact_originals(rows[first], kind, counts)
     # Rows that recur by chance are close by chance too, so only single ones can be near copies.
@@ -56,6 +54,12 @@ def fingerprints(rows: Floats) -> NDArray[np.uint64]:
         bits ^= bits >> 29
         keys[block] = np.einsum("ij,j->i", bits, factors)
     return keys
+
+
+def _all_differ(rows: Floats) -> bool:
+    keys = fingerprints(rows)
+    keys.sort()
+    return bool((keys[1:] != keys[:-1]).all())
 
 
 def _row_blocks(rows: Floats) -> list[slice]:
@@ -108,14 +112,7 @@ def _near_originals(rows: Floats) -> Ints | None:
     if len(rows) < 2 * _LEAST_PAIRS:
         return None
     standardise = _Standardiser(rows)
-    radii = np.empty(len(rows))
-    for block in _row_blocks(rows):
-        points = standardise(rows[block])
-        radii[block] = np.einsum("ji,ji->i", points, points)
-    count = min(len(rows), _PROBES[0])
-    outermost = np.flatnonzero(radii >= np.partition(radii, -count)[-count])
-    outermost = outermost[np.argsort(-radii[outermost], kind="stable")[:count]]
-    probes = standardise(rows[outermost])
+    probes = _outermost(rows, standardise, _PROBES[0])
     for size in _PROBES:
         if found := _gap_after_copies(probes[:, :size]):
             return _first_within(rows, standardise, *found)
@@ -144,6 +141,20 @@ class _Standardiser:
         points[~np.isfinite(points)] = 0
         points *= self._factor
         return np.asarray(points)
+
+
+def _outermost(rows: Floats, standardise: _Standardiser, count: int) -> Floats:
+    """The points that lie farthest out, the farthest first."""
+    found, radii = np.empty((rows.shape[1], 0)), np.empty(0)
+    for block in _row_blocks(rows):
+        points = standardise(rows[block])
+        own = np.einsum("ji,ji->i", points, points)
+        least = radii[-1] if len(radii) == count else np.sort(own)[-count:][0]
+        if len(far := np.flatnonzero(own >= least)):
+            radii = np.append(radii, own[far])
+            kept = np.argsort(-radii, kind="stable")[:count]
+            found, radii = np.hstack([found, points[:, far]])[:, kept], radii[kept]
+    return found
 
 
 def _gap_after_copies(probes: Floats) -> tuple[float, int] | None:

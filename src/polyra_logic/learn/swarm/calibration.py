@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from polyra_geom.arrays import Floats, Ints
+from polyra_geom.tolerance import UNCHANGED
 
 if TYPE_CHECKING:
     from polyra_geom.extremes import Extremes
@@ -26,12 +27,22 @@ def default_coverage(n_rows: int) -> float:
 
 
 def check_enough_rows(coverage: float, n_rows: int) -> None:
-    """Refuse a coverage that this many rows cannot vouch for."""
-    if _rank(coverage, n_rows) > n_rows:
+    """Refuse a coverage that this many distinct rows cannot vouch for."""
+    if n_rows < (least := rows_to_vouch_for(1 - coverage)):
         raise ValueError(
-            f"coverage={coverage} needs at least {math.ceil(coverage / (1 - coverage) - 1e-6)} "
-            f"rows, but there are {n_rows}; lower it, or set extend instead"
+            f"coverage={coverage} needs at least {least} rows, but there are {n_rows}, counting "
+            "repeated rows once; lower it, or set extend instead"
         )
+
+
+def rows_to_vouch_for(miss_rate: float) -> int:
+    """A fresh row is the strangest of `n + 1` once in `n + 1` times, so no lower rate is known."""
+    return math.ceil((1 - UNCHANGED) / miss_rate) - 1
+
+
+def allowed_misses(coverage: float, n_rows: int) -> int:
+    """How many left-out rows may be missed, if fresh ones are to be held at this rate."""
+    return max(0, math.floor((1 - coverage) * (n_rows + 1) * (1 + UNCHANGED)) - 1)
 
 
 def needs_of(extremes: "Extremes", floors: Floats) -> Floats:
@@ -44,8 +55,10 @@ def needs_of(extremes: "Extremes", floors: Floats) -> Floats:
 class Needs:
     """The rows whose need is not zero, which are few, and each one's largest need."""
 
-    def __init__(self, n_rows: int) -> None:
-        self.n_rows, self._lock = n_rows, threading.Lock()
+    def __init__(
+        self,
+    ) -> None:
+        self._lock = threading.Lock()
         self._rows: list[Ints] = []
         self._needs: list[Floats] = []
         self._pending = 0
@@ -59,19 +72,14 @@ class Needs:
             if self._pending > max(_MAX_PENDING, len(self._rows[0])):
                 self._merge()
 
-    def widening(self, coverage: float) -> float:
-        """The share of its width that each slab must gain on each side."""
+    def widening(self, misses: int) -> float:
+        """The share of its width that each slab must gain on each side, to miss so few rows."""
         self._merge()
         needs = np.sort(self._needs[0])
-        place = min(_rank(coverage, self.n_rows), self.n_rows) - 1 - (self.n_rows - len(needs))
-        return float(needs[place]) if place >= 0 else 0.0
+        return float(needs[-1 - misses]) if misses < len(needs) else 0.0
 
     def _merge(self) -> None:
         rows, place = np.unique(np.concatenate(self._rows), return_inverse=True)
         largest = np.zeros(len(rows))
         np.maximum.at(largest, place, np.concatenate(self._needs))
         self._rows, self._needs, self._pending = [rows], [largest], 0
-
-
-def _rank(coverage: float, n_rows: int) -> int:
-    return math.ceil(coverage * (n_rows + 1) - 1e-9)

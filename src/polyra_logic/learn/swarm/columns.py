@@ -1,24 +1,66 @@
-"""What it takes to forget the columns' units, gathered part by part."""
+"""What it takes to forget the columns' names, order and units, gathered part by part."""
 
 import operator
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from polyra_geom.arrays import Floats
-from polyra_logic.tree.names import in_summing_order
+from polyra_geom.arrays import Floats, Ints
+from polyra_geom.tolerance import UNCHANGED
 from polyra_logic.tree.partitions import Partitions
 
-_CONSTANT_SCALE = 1e-9  # of its value: a column that never varied may hardly vary
-_FLAT_VARIANCE = 1e-8
+_FLAT_VARIANCE = 1e-8  # whitening stretches a flat direction by its root, which rounding can bear
 _COVARIANCE_ROWS = 1 << 15
 _ROWS_PER_COLUMN_TO_WHITEN = 40
-_MAX_SLANTED_BOX = 64
-_SCALES = 1e-140, 1e140
+_MAX_SLANTED_COLUMNS = 64
+_BALANCE_DIGITS = 5  # so that rounding cannot order columns that are alike
+_STRAY_DEVIATIONS = 6
+"""A row is a stray this far beyond a typical row's radius; no normal row in a billion is."""
+
+
+class Ends(NamedTuple):
+    """Each column's least and greatest value, the first rows that have them, and its sum."""
+
+    low: Floats
+    high: Floats
+    lowest: Ints
+    highest: Ints
+    total: Floats
+
+    @classmethod
+    def of(cls, parts: Partitions) -> "Ends":
+        """One pass over the rows."""
+        return parts.reduce(ends_of, _combine_ends)
+
+    def reordered(self, order: Ints) -> "Ends":
+        """The same for the columns in another order."""
+        return Ends._make(field[order] for field in self)
+
+    def order(self, n_rows: int, places: Ints) -> Ints:
+        """An order of the columns that follows from their values, in any units.
+
+        Random directions are drawn in it. Only equal columns are ordered by their `places`.
+        """
+        width = np.where(self.high > self.low, self.high - self.low, np.inf)
+        balance = np.round((self.total / n_rows - self.low) / width, _BALANCE_DIGITS)
+        return np.lexsort((places, self.high, self.low, self.lowest, self.highest, balance))
+
+
+def ends_of(points: Floats, start: int = 0) -> Ends:
+    """`Ends` for points that come as columns."""
+    each, lowest, highest = np.arange(len(points)), points.argmin(axis=1), points.argmax(axis=1)
+    low, high = points[each, lowest], points[each, highest]
+    return Ends(low, high, start + lowest, start + highest, points.sum(axis=1))
+
+
+def column_order(rows: Floats) -> Ints:
+    """`Ends.order` for an array."""
+    return ends_of(np.ascontiguousarray(rows.T)).order(len(rows), np.arange(rows.shape[1]))
 
 
 class Columns:
-    """Statistics of the variables, in summing order, so that a table's own order is of no account.
+    """Statistics of the variables.
 
     Attributes:
         middle: The means.
@@ -27,45 +69,63 @@ class Columns:
         whitening: Maps centred rows to uncorrelated coordinates.
     """
 
-    def __init__(self, parts: Partitions) -> None:
+    def __init__(self, parts: Partitions, ends: Ends, whole: "Columns | None" = None) -> None:
+        """For a part of a table, the `whole` gives the magnitudes, and constant columns' scales."""
         count, width = parts.n_rows, len(parts.names)
-        low, high, total = parts.reduce(_ends_and_sum, _combine_ends_and_sums)
-        self.magnitude = np.maximum(-low, high)
-        for name, size in zip(in_summing_order(parts.names), self.magnitude, strict=True):
-            if size and not _SCALES[0] < size < _SCALES[1]:
-                raise ValueError(f"column {name!r} has values of size {size:g}; rescale it")
-        self.middle = np.clip(total / count, low, high)
+        self.magnitude: Floats = whole.magnitude if whole else np.maximum(-ends.low, ends.high)
+        self.middle = np.clip(ends.total / count, ends.low, ends.high)
         whiten = count >= _ROWS_PER_COLUMN_TO_WHITEN * width
         step = max(1, count // max(_COVARIANCE_ROWS, _ROWS_PER_COLUMN_TO_WHITEN * width))
         moments: Floats = parts.reduce(
             partial(_moments, self.middle, step if whiten else 0), operator.add
         )
-        constant = _CONSTANT_SCALE * np.where(self.magnitude > 0, self.magnitude, 1)
-        self.scale = np.where(high > low, np.sqrt(moments[0] / count), constant)
-        self.whitening = np.diag(1 / self.scale)
+        # A column that never varied may hardly vary.
+        constant = whole.scale if whole else UNCHANGED * np.where(self.magnitude, self.magnitude, 1)
+        self.scale: Floats = np.where(ends.high > ends.low, np.sqrt(moments[0] / count), constant)
+        self.whitening, self._covariance = np.diag(1 / self.scale), None
         if whiten:
             many, few = moments[1 : width + 1], moments[width + 1 :]
+            self._covariance = many / -(-count // step)
             # Directions that lean on every row would make the rows look more central than fresh
             # ones are, and so bias the calibration. Hence most weight goes to a tenth of the rows.
-            covariance = 0.9 * few / -(-count // (10 * step)) + 0.1 * many / -(-count // step)
-            self.whitening = (
-                _inverse_root(covariance / self.scale / self.scale[:, None]) / self.scale
-            )
+            few /= -(-count // (10 * step))
+            self.whitening = self._whitening_for(0.9 * few + 0.1 * self._covariance)
 
     def box_directions(self) -> Floats:
         """The axes and, if columns are correlated, also the axes after whitening."""
         upright = np.diag(1 / self.scale)
-        if len(upright) <= _MAX_SLANTED_BOX and np.linalg.cond(self.whitening * self.scale) > 2:
+        if len(upright) <= _MAX_SLANTED_COLUMNS and np.linalg.cond(self.whitening * self.scale) > 2:
             return np.vstack([upright, self.whitening])
         return upright
 
+    def strays(self, parts: Partitions, most: int) -> Ints:
+        """The sorted numbers of the rows that lie far from the rest, or of the farthest `most`."""
+        lens, limit = 1 / self.scale, (_STRAY_DEVIATIONS + 1.0) ** 2
+        if self._covariance is not None and len(lens) <= _MAX_SLANTED_COLUMNS:
+            lens = self._whitening_for(self._covariance)
+            limit = (_STRAY_DEVIATIONS + len(lens) ** 0.5) ** 2
+        limit *= parts.n_rows / (parts.n_rows + limit)  # a stray inflates the deviations itself
+        visit = partial(_far_rows, self.middle, lens, limit, most)
+        found = parts.reduce(visit, lambda a, b: _farthest(np.hstack([a, b]), most))
+        return np.sort(found[1].astype(np.int64))
 
-def _ends_and_sum(points: Floats, start: int) -> Floats:
-    return np.array([points.min(axis=1), points.max(axis=1), points.sum(axis=1)])
+    def _whitening_for(self, covariance: Floats) -> Floats:
+        correlation = covariance / self.scale / self.scale[:, None]
+        unseen = np.flatnonzero(np.diag(correlation) < 0.01)
+        correlation[unseen, unseen] = 1
+        variance, axes = np.linalg.eigh(correlation)
+        root = axes / np.sqrt(np.maximum(variance, _FLAT_VARIANCE)) @ axes.T
+        return np.asarray(root / self.scale)
 
 
-def _combine_ends_and_sums(a: Floats, b: Floats) -> Floats:
-    return np.array([np.minimum(a[0], b[0]), np.maximum(a[1], b[1]), a[2] + b[2]])
+def _combine_ends(a: Ends, b: Ends) -> Ends:
+    return Ends(
+        np.minimum(a.low, b.low),
+        np.maximum(a.high, b.high),
+        np.where(a.low <= b.low, a.lowest, b.lowest),
+        np.where(a.high >= b.high, a.highest, b.highest),
+        a.total + b.total,
+    )
 
 
 def _moments(middle: Floats, step: int, points: Floats, start: int) -> Floats:
@@ -75,8 +135,19 @@ def _moments(middle: Floats, step: int, points: Floats, start: int) -> Floats:
     return np.vstack([np.einsum("ji,ji->j", points, points), *(part @ part.T for part in samples)])
 
 
-def _inverse_root(correlation: Floats) -> Floats:
-    unseen = np.flatnonzero(np.diag(correlation) < 0.01)
-    correlation[unseen, unseen] = 1
-    variance, axes = np.linalg.eigh(correlation)
-    return np.asarray(axes / np.sqrt(np.maximum(variance, _FLAT_VARIANCE)) @ axes.T)
+def _far_rows(
+    middle: Floats, lens: Floats, limit: float, most: int, points: Floats, start: int
+) -> Floats:
+    """Squared distances above row numbers. A `lens` that is a vector takes columns one by one."""
+    points -= middle[:, None]
+    if lens.ndim == 2:
+        points = lens @ points
+        squares = np.einsum("ji,ji->i", points, points)
+    else:
+        squares = ((lens[:, None] * points) ** 2).max(axis=0)
+    far = np.flatnonzero(squares > limit)
+    return _farthest(np.array([squares[far], start + far]), most)
+
+
+def _farthest(found: Floats, most: int) -> Floats:
+    return found[:, np.argsort(-found[0], kind="stable")[:most]]

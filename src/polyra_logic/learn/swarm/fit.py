@@ -6,11 +6,10 @@ import numpy as np
 
 from polyra_geom.arrays import Floats, Seed, generator
 from polyra_geom.parallel import one_blas_thread
-from polyra_logic.learn.swarm.calibration import default_coverage
-from polyra_logic.learn.swarm.columns import Columns
+from polyra_logic.learn.swarm.calibration import allowed_misses
 from polyra_logic.learn.swarm.settings import Settings
+from polyra_logic.learn.swarm.sifting import Sifted
 from polyra_logic.query.membership import vouch_for_rows
-from polyra_logic.tree.names import summing_order
 from polyra_logic.tree.partitions import InMemory, OnDask, Partitions, is_dask
 from polyra_logic.tree.swarm import Slabs, Swarm
 from polyra_logic.tree.tables import Table
@@ -57,10 +56,10 @@ def fit_swarm(
     if is_dask(X) and (quantile or subsample):
         raise ValueError(f"{'quantile' if quantile else 'subsample'} needs all rows in one process")
     parts: Partitions = OnDask(X) if is_dask(X) else InMemory(X, n_jobs)
-    settings.check(parts.n_rows)
     with one_blas_thread:
-        directions, conditions, consequents = _fit(parts, settings, generator(random_state))
-    directions = directions[:, np.argsort(summing_order(parts.names))]
+        sifted = Sifted(parts, settings)
+        directions, conditions, consequents = _fit(sifted, settings, generator(random_state))
+    directions = directions[:, np.argsort(sifted.order)]
     rows = parts.rows if isinstance(parts, InMemory) else None
     swarm = Swarm(
         directions, conditions, consequents, names=parts.names, rows=rows, coverage=coverage
@@ -71,27 +70,22 @@ def fit_swarm(
 
 
 def _fit(
-    parts: Partitions, settings: Settings, rng: np.random.Generator
+    sifted: Sifted, settings: Settings, rng: np.random.Generator
 ) -> tuple[Floats, Slabs, Slabs]:
-    from polyra_logic.learn.swarm.members import Members  # imports numba
+    from polyra_logic.learn.swarm.folds import widening_for_log  # these import numba
+    from polyra_logic.learn.swarm.members import Members
 
-    columns = Columns(parts)
-    members = Members(parts, columns, settings, rng)
-    width = members.reach.sum(axis=-1)
+    n_rows, n_core = sifted.n_distinct, sifted.core.n_rows
+    enough = min(settings.rows_per_condition(n_rows), n_core)
+    members = Members(sifted.core, sifted.columns, settings, enough, rng)
     if settings.extend is None:
-        share = members.needs.widening(settings.coverage or default_coverage(parts.n_rows))
-        margin = share * np.maximum(width, members.floors)
-    else:
-        margin = settings.extend / 2 * width
-    margin += members.error[members.probes]
-
-    directions, cuts, probes = members.directions, members.cuts, members.probes
-    offset = directions @ columns.middle
-    edge = cuts.sign * cuts.bound + offset[cuts.direction]
-    lower, upper = np.where(cuts.sign < 0, edge, -np.inf), np.where(cuts.sign > 0, edge, np.inf)
-    consequents = Slabs(
-        probes,
-        offset[probes] - (members.reach[..., 0] + margin),
-        offset[probes] + (members.reach[..., 1] + margin),
-    )
-    return directions, Slabs(cuts.direction, lower, upper), consequents
+        misses = allowed_misses(settings.coverage_for(n_rows), n_rows) - (n_rows - n_core)
+        share = members.needs.widening(misses)
+        if sifted.n_blocks:
+            share = max(share, widening_for_log(sifted, sifted.n_blocks, settings, enough, rng))
+        margin = members.margin_for(share)
+    for rows in [] if settings.trims else sifted.others:
+        members.hold(rows)
+    if settings.extend is not None:
+        margin = settings.extend / 2 * members.reach.sum(axis=-1)
+    return members.arrays(margin)

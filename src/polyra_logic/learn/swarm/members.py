@@ -1,5 +1,6 @@
 """Fitting members: where their conditions cut (Eq. 5), and where their slabs end (Eq. 6)."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -24,8 +25,9 @@ from polyra_logic.learn.swarm.directions import (
     draw_indices,
 )
 from polyra_logic.learn.swarm.indexes import MAX_TREE_COLUMNS, PartitionedIndex, centred_points
+from polyra_logic.learn.swarm.selection import Selection
 from polyra_logic.learn.swarm.settings import Settings
-from polyra_logic.tree.partitions import InMemory, Partitions
+from polyra_logic.tree.swarm import Slabs
 
 # A cut that leaves too few rows climbs these shares of the way to where it would leave them all.
 # The paper draws again instead, which need not end.
@@ -51,15 +53,21 @@ class Members:
     """
 
     def __init__(
-        self, parts: Partitions, columns: Columns, settings: Settings, rng: np.random.Generator
+        self,
+        parts: Selection,
+        columns: Columns,
+        settings: Settings,
+        enough: int,
+        rng: np.random.Generator,
     ) -> None:
-        width, n_rows = len(parts.names), parts.n_rows
+        """Each condition holds `enough` rows."""
+        width = len(parts.names)
         axes = columns.box_directions()
         boxing = -(-len(axes) // settings.n_consequents)
         boxing *= boxing * _MEMBERS_PER_BOXING_MEMBER <= settings.n_members
         count = settings.n_members - boxing
-        self._settings = settings
-        self._enough = settings.rows_per_condition(n_rows)
+        self._settings, self._columns, self._enough = settings, columns, enough
+        self._count, self._axes = count, axes
         self.directions = draw_directions(columns, count, rng)
         shape = count, settings.n_conditions
         self.cuts = Cuts(
@@ -71,33 +79,68 @@ class Members:
         self._keys = rng.integers(2**62, size=count)
         self.reach = np.empty((*self.probes.shape, 2))
         self.floors = np.empty(self.probes.shape)
-        self.needs = Needs(n_rows)
+        self.needs = Needs()
         self.error = 3 * rounding_error(self.directions, columns.magnitude)
         if width <= MAX_TREE_COLUMNS:
             self.error += whitening_error(self.directions, columns.whitening, 2 * columns.magnitude)
-        if isinstance(parts, InMemory):
-            self._fit_in_memory(centred_points(parts, columns.middle), columns)
-        else:
-            self._fit(PartitionedIndex(parts, columns, self.directions), slice(0, count))
+        self._table = self.directions  # without the box's axes
+        self._ask(parts, self._fit)
+        if settings.trims:
+            size = min(max(1, _ROWS_PER_TRIMMING_TASK // parts.n_rows), MEMBERS_PER_BLOCK)
+            trim = partial(self._trim, centred_points(parts, columns.middle))
+            run(trim, blocks(count, size), "Trimming slabs", settings.n_jobs)
         if boxing:
-            along_axes = parts.reduce(partial(_box_extremes, axes, columns.middle), merge_extremes)
-            self._add_box(axes, columns.magnitude, along_axes, boxing)
+            self._add_box(axes, columns.magnitude, self._along_axes(parts), boxing)
 
-    def _fit_in_memory(self, points: Floats, columns: Columns) -> None:
-        settings, count, size = self._settings, len(self.probes), MEMBERS_PER_BLOCK
-        spare = points.copy() if settings.trims else points
-        index_for = indexes.index_maker(spare, columns, self.directions, settings.n_jobs)
+    def margin_for(self, share: float) -> Floats:
+        """What each slab gains on each side, for a `share` that calibration chose."""
+        return np.asarray(share * np.maximum(self.reach.sum(axis=-1), self.floors))
+
+    def hold(self, parts: Selection) -> None:
+        """Stretch the slabs over more rows."""
+
+        def stretch(index: PointIndex, members: slice) -> None:
+            found = index.extremes(self._generous(members), self.probes[members])
+            np.maximum(self.reach[members], found.first, out=self.reach[members])
+
+        self._ask(parts, stretch)
+        if len(box := self.reach[self._count :]):
+            chosen = self.probes[self._count :] - len(self._table)
+            np.maximum(box, self._along_axes(parts).first[chosen], out=box)
+
+    def arrays(self, margin: Floats) -> tuple[Floats, Slabs, Slabs]:
+        """Directions, conditions and consequents in the data's own coordinates."""
+        cuts, probes, margin = self.cuts, self.probes, margin + self.error[self.probes]
+        offset = self.directions @ self._columns.middle
+        edge = cuts.sign * cuts.bound + offset[cuts.direction]
+        lower, upper = np.where(cuts.sign < 0, edge, -np.inf), np.where(cuts.sign > 0, edge, np.inf)
+        consequents = Slabs(
+            probes,
+            offset[probes] - (self.reach[..., 0] + margin),
+            offset[probes] + (self.reach[..., 1] + margin),
+        )
+        return self.directions, Slabs(cuts.direction, lower, upper), consequents
+
+    def _ask(self, parts: Selection, work: Callable[[PointIndex, slice], None]) -> None:
+        """Do some work for all members but the box's, with an index over the rows."""
+        columns, count, n_jobs = self._columns, self._count, self._settings.n_jobs
+        if not parts.in_memory:
+            work(PartitionedIndex(parts, columns, self._table), slice(0, count))
+            return
+        points, size = centred_points(parts, columns.middle), MEMBERS_PER_BLOCK
+        index_for = indexes.index_maker(points, columns, self._table, n_jobs)
         if indexes.tree_pays(*points.shape[::-1]):
             longest = _MAX_TREE_TASK if len(points) <= 3 else MEMBERS_PER_BLOCK
-            size = min(longest, -(-count // thread_count(settings.n_jobs)))
+            size = min(longest, -(-count // thread_count(n_jobs)))
 
-        def fit(members: slice) -> None:
-            self._fit(index_for(block_of(members.start, len(self.directions))), members)
+        def task(members: slice) -> None:
+            work(index_for(block_of(members.start, len(self._table))), members)
 
-        run(fit, blocks(count, size), "Fitting members", settings.n_jobs)
-        if settings.trims:
-            size = min(max(1, _ROWS_PER_TRIMMING_TASK // points.shape[1]), MEMBERS_PER_BLOCK)
-            run(partial(self._trim, points), blocks(count, size), "Trimming slabs", settings.n_jobs)
+        run(task, blocks(count, size), "Fitting members", n_jobs)
+
+    def _along_axes(self, parts: Selection) -> Extremes:
+        visit = partial(_box_extremes, self._axes, self._columns.middle)
+        return parts.reduce(visit, merge_extremes)
 
     def _add_box(self, axes: Floats, magnitude: Floats, along_axes: Extremes, count: int) -> None:
         """Members with no condition and a slab along each axis, so that the swarm is bounded."""

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from polyra_geom.parallel import thread_count
-from polyra_logic.learn.swarm.calibration import check_enough_rows
+from polyra_logic.learn.swarm.calibration import allowed_misses, check_enough_rows, default_coverage
 from polyra_logic.tree.options import check_count, check_share
 
 MAX_MEMBERS = 20_000_000
@@ -25,8 +25,7 @@ class Settings:
     subsample: float
     n_jobs: int | None
 
-    def check(self, n_rows: int) -> None:
-        """Raise for an option that is impossible, by itself or with this many rows."""
+    def __post_init__(self) -> None:
         check_count("n_members", self.n_members, 1, MAX_MEMBERS)
         check_count("n_conditions", self.n_conditions, 0, MAX_SLABS)
         check_count("n_consequents", self.n_consequents, 1, MAX_SLABS)
@@ -35,15 +34,28 @@ class Settings:
         thread_count(self.n_jobs)
         if self.min_points is not None:
             check_count("min_points", self.min_points, 0)
-            if self.min_points > n_rows:
-                raise ValueError(f"min_points is {self.min_points}, but there are {n_rows} rows")
         if self.extend is not None:
             check_share("extend", self.extend, below=1e6)
         if self.coverage is not None:
             if self.extend is not None:
                 raise ValueError("give coverage or extend, not both: coverage chooses extend")
             check_share("coverage", self.coverage, zero=False)
-            check_enough_rows(self.coverage, n_rows)
+
+    def check_rows(self, n_rows: int, n_distinct: int) -> None:
+        """Raise for an option that is impossible with this many rows."""
+        if self.min_points is not None and self.min_points > n_rows:
+            raise ValueError(f"min_points is {self.min_points}, but there are {n_rows} rows")
+        if self.coverage is not None:
+            check_enough_rows(self.coverage, n_distinct)
+
+    def coverage_for(self, n_rows: int) -> float:
+        """The coverage that was asked for, or the default."""
+        return self.coverage or default_coverage(n_rows)
+
+    def most_strays(self, n_rows: int) -> int:
+        """Strays count as missed, so they are few; and any more could fill a condition."""
+        misses = allowed_misses(self.coverage_for(n_rows), n_rows)
+        return min(misses - misses // 2, self.rows_per_condition(n_rows) - 1)
 
     @property
     def trims(self) -> bool:

@@ -1,0 +1,65 @@
+"""Calibration for a log, whose rows are covered by their neighbours: leave out whole stretches."""
+
+from __future__ import annotations
+
+import math
+import operator
+from functools import partial
+
+import numpy as np
+
+from polyra_geom.arrays import Floats
+from polyra_logic.learn.swarm.calibration import allowed_misses
+from polyra_logic.learn.swarm.members import Members
+from polyra_logic.learn.swarm.settings import Settings
+from polyra_logic.learn.swarm.sifting import Sifted
+from polyra_logic.query.swarms import swarm_holds
+from polyra_logic.tree.swarm import Swarm
+
+_FOLDS = 5
+_ENOUGH_MISSED_BLOCKS = 2  # a long log shows in fewer folds what its coverage is
+_CELLS_PER_FOLD, _MIN_ROWS_PER_FOLD = 1 << 18, 2000
+_SHARES = 1e-3, 1e3  # the widenings between which the right one is sought
+_HALVINGS = 9  # they find it to within 3%
+
+
+def widening_for_log(
+    sifted: Sifted, n_blocks: int, settings: Settings, enough: int, rng: np.random.Generator
+) -> float:
+    """The share of its width that each slab must gain, by fits that do not see some stretches."""
+    n, coverage = sifted.core.n_rows, settings.coverage_for(sifted.n_distinct)
+    cuts = np.arange(n_blocks + 1) * n // n_blocks
+    runs = np.column_stack([cuts[:-1], cuts[1:]])
+    needed = math.ceil(_ENOUGH_MISSED_BLOCKS * _FOLDS / (n_blocks * (1 - coverage)))
+    most = max(_CELLS_PER_FOLD // len(sifted.order), _MIN_ROWS_PER_FOLD)
+    fits, rows = [], []
+    for fold in range(min(_FOLDS, needed)):
+        unseen, seen = sifted.core.split(runs[fold::_FOLDS].ravel())
+        count = math.ceil(enough * seen.n_rows / n)
+        fits.append(Members(seen, sifted.columns_of(seen), settings, count, rng))
+        every = partial(_every, -(-unseen.n_rows // most))
+        rows.append(np.vstack(unseen.reduce(every, operator.add)))
+    return _least_share(fits, rows, allowed_misses(coverage, sum(map(len, rows))), settings.n_jobs)
+
+
+def _every(step: int, points: Floats, start: int) -> list[Floats]:
+    return [points[:, -start % step :: step].T.copy()]
+
+
+def _least_share(fits: list[Members], rows: list[Floats], misses: int, n_jobs: int | None) -> float:
+    """The least widening at which the fits miss that many of their rows, found by halving."""
+    low, high = _SHARES
+    for _ in range(_HALVINGS):
+        share = math.sqrt(low * high)
+        held = [
+            swarm_holds(Swarm(*fit.arrays(fit.margin_for(share))), own, n_jobs)
+            for fit, own in zip(fits, rows, strict=True)
+        ]
+        missed = sum(int(np.count_nonzero(~inside)) for inside in held)
+        # Only the rows whose need lies between `low` and `high` are asked about again.
+        if missed <= misses:
+            high, misses = share, misses - missed
+        else:
+            low, held = share, [~inside for inside in held]
+        rows = [own[open_] for own, open_ in zip(rows, held, strict=True)]
+    return high

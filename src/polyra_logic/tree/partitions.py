@@ -6,9 +6,9 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from polyra_geom.arrays import Floats
+from polyra_geom.arrays import Floats, Ints
 from polyra_geom.parallel import blocks, one_blas_thread, run
-from polyra_logic.tree.names import Names, summing_order
+from polyra_logic.tree.names import Names
 from polyra_logic.tree.tables import Table, training_rows
 
 Result = TypeVar("Result")
@@ -22,13 +22,15 @@ class Partitions(Protocol):
 
     names: Names
     n_rows: int
+    order: Ints
+    """The columns, in the order in which visitors get them. At first it is the table's own."""
 
     def reduce(
         self, visit: Callable[[Floats, int], Result], combine: Callable[[Result, Result], Result]
     ) -> Result:
         """Combine `visit(points, first_row)` over the parts, in order.
 
-        `points` is the visitor's own copy, with a column for each row, in summing order.
+        `points` is the visitor's own copy, with a column for each row.
         """
         ...
 
@@ -39,6 +41,7 @@ class InMemory:
     def __init__(self, X: Table, n_jobs: int | None) -> None:
         self.rows, self.names = training_rows(X)
         self.n_rows, self._n_jobs = len(self.rows), n_jobs
+        self.order: Ints = np.arange(len(self.names))
 
     def reduce(
         self, visit: Callable[[Floats, int], Result], combine: Callable[[Result, Result], Result]
@@ -46,7 +49,7 @@ class InMemory:
         """See `Partitions`."""
 
         def visit_block(block: slice) -> Result:
-            return visit(_as_columns(self.rows[block], self.names), block.start)
+            return visit(_as_columns(self.rows[block], self.order), block.start)
 
         parts = blocks(self.n_rows, max(1024, _CELLS_PER_BLOCK // len(self.names)))
         return functools.reduce(combine, run(visit_block, parts, "Reading rows", self._n_jobs))
@@ -65,6 +68,7 @@ class OnDask:
         if not self._parts:
             raise ValueError("the data has no rows")
         self.n_rows, self.names = starts[-1], max(names for _, names in sizes)
+        self.order: Ints = np.arange(len(self.names))
 
     def reduce(
         self, visit: Callable[[Floats, int], Result], combine: Callable[[Result, Result], Result]
@@ -73,7 +77,9 @@ class OnDask:
         import dask
 
         shared = dask.delayed([visit], traverse=False)  # sent to each worker once
-        results = [dask.delayed(_visit)(shared, part, start) for part, start in self._parts]
+        results = [
+            dask.delayed(_visit)(shared, part, self.order, start) for part, start in self._parts
+        ]
         while len(results) > 1:
             groups = blocks(len(results), _FAN_IN)
             results = [dask.delayed(functools.reduce)(combine, results[group]) for group in groups]
@@ -105,9 +111,9 @@ def _whole_rows(X: Any) -> Any:
     return (X[:, None] if X.ndim == 1 else X).rechunk({1: -1})
 
 
-def _as_columns(rows: Floats, names: Names) -> Floats:
+def _as_columns(rows: Floats, order: Ints) -> Floats:
     points = np.empty(rows.shape[::-1])
-    for place, column in enumerate(summing_order(names)):
+    for place, column in enumerate(order):
         points[place] = rows[:, column]
     return points
 
@@ -119,9 +125,11 @@ def _size(part: Table, number: int) -> tuple[int, Names]:
         raise ValueError(f"in partition {number}, {error}") from None
 
 
-def _visit(shared: list[Callable[[Floats, int], Result]], part: Table, start: int) -> Result:
+def _visit(
+    shared: list[Callable[[Floats, int], Result]], part: Table, order: Ints, start: int
+) -> Result:
     with one_blas_thread:
-        return shared[0](_as_columns(*training_rows(part)), start)
+        return shared[0](_as_columns(training_rows(part)[0], order), start)
 
 
 def _apply(part: Table, shared: list[Callable[[Table], Any]], dtype: type) -> Any:

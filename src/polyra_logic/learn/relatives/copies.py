@@ -11,15 +11,15 @@ from polyra_geom.parallel import blocks
 _CELLS_PER_BLOCK = 1 << 16  # stays in the cache
 _BY_CHANCE = 0.05
 """A row recurs by chance if independent columns would produce it this often in such a table."""
-_PROBES = (256, 48)
-"""Near copies are sought among this many outermost rows, where chance neighbours are far apart."""
-_NEAREST, _FARTHEST = 1e-6, 0.1
+_PROBES, _OUTER_ROWS = (128, 48), 512
+"""Near copies are sought among the outermost rows, where chance neighbours are far apart."""
+_RADII = np.geomspace(1e-6, 0.1, 64)
 """The distances at which near copies are sought, in standard deviations per column."""
-_GAP, _GROWTH = 3.0, 1.4
+_GAP, _GROWTH, _STANDARD_ERRORS = 3.0, 2.0, 4.5
 """By chance, `_GAP` times the distance takes in at least `_GAP` times the pairs, not `_GROWTH`."""
-_LEAST_PAIRS = 10
+_LEAST_ROWS = 20
 _TREE_COLUMNS = 8
-_SCALING_ROWS = 4096
+_SCALING_ROWS = 1024
 
 
 def originals_of(rows: Floats) -> Ints | None:
@@ -28,12 +28,8 @@ def originals_of(rows: Floats) -> Ints | None:
         return None
     if _all_differ(rows):
         return _near_originals(rows)
-    _, first, kind, counts = np.unique(
-        fingerprints(rows), return_index=True, return_inverse=True, return_counts=True
-    )
-    original = _exact_originals(rows[first], kind, counts)
-    # Rows that recur by chance are close by chance too, so only single ones can be near copies.
-    heads = np.sort(first[np.bincount(original, minlength=len(rows))[first] == counts])
+    original, heads = _exact_originals(rows)
+    # Rows that recur by chance lie close by chance too.
     if (near := _near_originals(rows[heads])) is not None:
         merged = np.arange(len(rows))
         merged[heads] = heads[near]
@@ -57,6 +53,9 @@ def fingerprints(rows: Floats) -> NDArray[np.uint64]:
 
 
 def _all_differ(rows: Floats) -> bool:
+    last = np.sort(rows[:, -1])
+    if (last[1:] > last[:-1]).all():  # measured values mostly do, and this is cheaper
+        return True
     keys = fingerprints(rows)
     keys.sort()
     return bool((keys[1:] != keys[:-1]).all())
@@ -66,40 +65,51 @@ def _row_blocks(rows: Floats) -> list[slice]:
     return list(blocks(len(rows), max(1, _CELLS_PER_BLOCK // rows.shape[1])))
 
 
-def _exact_originals(distinct: Floats, kind: Ints, counts: Ints) -> Ints:
-    """Row `i` equals `distinct[kind[i]]`, of which there are `counts`."""
+def _exact_originals(rows: Floats) -> tuple[Ints, Ints]:
+    """Each row's original; and the originals that do not recur by chance."""
+    keys = fingerprints(rows)
+    order = np.argsort(keys)
+    keys = keys[order]
+    starts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
+    counts, first = np.diff(starts, append=len(rows)), np.minimum.reduceat(order, starts)
     repeats = int(np.gcd.reduce(counts))  # a whole table may be repeated, whatever its values
-    by_chance, complete = _recur_by_chance(distinct, counts // repeats)
-    if complete:
-        return np.arange(len(kind))
-    order = np.argsort(kind, kind="stable")
-    start = np.repeat(np.cumsum(counts) - counts, counts)
-    originals = np.repeat(np.where(by_chance, counts // repeats, 1), counts)
+    if repeats > 1 and _is_complete_grid(rows[first]):
+        repeats = 1
+    by_chance = counts > repeats
+    by_chance[by_chance] = _recur_by_chance(rows, first[by_chance], counts[by_chance], repeats)
     original = np.empty_like(order)
-    original[order] = order[start + (np.arange(len(kind)) - start) % originals]
-    return original
+    original[order] = np.where(np.repeat(by_chance, counts), order, np.repeat(first, counts))
+    if repeats > 1:
+        for start, count in zip(starts[by_chance], counts[by_chance], strict=True):
+            equal = np.sort(order[start : start + count])
+            original[equal] = np.tile(equal[: count // repeats], repeats)
+    return original, np.sort(first[~by_chance])
 
 
-def _recur_by_chance(distinct: Floats, counts: Ints) -> tuple[Bools, bool]:
-    """Which rows fresh ones will repeat too, and whether every mix of the values is present."""
-    total = int(counts.sum())
-    expected, mixes = np.full(len(distinct), float(total)), 1
-    for column in distinct.T:
-        levels, level = np.unique(column, return_inverse=True)
-        mixes *= len(levels)
-        if len(levels) > 1:
-            seen = np.bincount(level, counts).astype(float)
-            others = np.maximum(seen[level] - counts, _seen_next_door(levels, seen)[level])
-            expected *= others / (total - counts)
-        if mixes > len(distinct) and expected.max() < _BY_CHANCE:
-            break
+def _is_complete_grid(distinct: Floats) -> bool:
+    """Whether every mix of the columns' values is there, so that no fresh row can be new."""
+    levels = [count for column in distinct.T if (count := len(np.unique(column))) > 1]
+    return len(levels) != 1 and math.prod(levels) == len(distinct)
+
+
+def _recur_by_chance(rows: Floats, recurring: Ints, counts: Ints, repeats: int) -> Bools:
+    """Which of the recurring rows fresh ones will repeat too."""
+    total = len(rows) // repeats
     # A very common row, such as an idle machine's zeros, is a state and no accident of copying.
-    common = counts > max(math.sqrt(total), 2)
-    varying = np.count_nonzero((distinct != distinct[0]).any(axis=0))
-    return (expected >= _BY_CHANCE) | common, mixes == len(distinct) and varying != 1
+    common = counts // repeats > max(math.sqrt(total), 2)
+    expected = np.full(len(recurring), float(total))
+    for column in rows.T:
+        if expected.max(initial=0, where=~common) < _BY_CHANCE:
+            break
+        levels, seen = np.unique(column, return_counts=True)
+        if len(levels) > 1:
+            level = np.searchsorted(levels, column[recurring])
+            others = np.maximum(seen[level] - counts, _seen_next_door(levels, seen)[level])
+            expected *= others / (len(rows) - counts)
+    return np.asarray(common | (expected >= _BY_CHANCE))
 
 
-def _seen_next_door(levels: Floats, seen: Floats) -> Floats:
+def _seen_next_door(levels: Floats, seen: Ints) -> Floats:
     """How often to expect each rounded value, from the values beside it and the finest step."""
     with np.errstate(all="ignore"):
         gaps = np.diff(levels)
@@ -109,13 +119,23 @@ def _seen_next_door(levels: Floats, seen: Floats) -> Floats:
 
 
 def _near_originals(rows: Floats) -> Ints | None:
-    if len(rows) < 2 * _LEAST_PAIRS:
+    if len(rows) < _LEAST_ROWS:
         return None
     standardise = _Standardiser(rows)
-    probes = _outermost(rows, standardise, _PROBES[0])
-    for size in _PROBES:
-        if found := _gap_after_copies(probes[:, :size]):
-            return _first_within(rows, standardise, *found)
+    outer = _outermost(rows, standardise, _OUTER_ROWS)
+    for probes in (outer[:, :count] for count in _PROBES):
+        if not (radius := _gap_after_copies(probes)):
+            continue
+        # The probes in one corner of the data lie apart too, but more rows lie just inside them.
+        squares, count = _squared_distances(probes, outer), probes.shape[1]
+        near = np.count_nonzero(squares[:, :count] <= radius**2) - count
+        if np.count_nonzero(squares <= (_GAP * radius) ** 2) - count > _GROWTH * near:
+            continue
+        radius *= math.sqrt(_GAP)  # the middle of the gap
+        sizes = (squares <= radius**2).sum(axis=1)
+        # A crowd is a cluster of the data, which fresh rows will join.
+        if np.median(sizes) <= math.sqrt(len(rows)):
+            return _first_within(rows, standardise, radius, int(sizes.max()))
     return None
 
 
@@ -157,24 +177,25 @@ def _outermost(rows: Floats, standardise: _Standardiser, count: int) -> Floats:
     return found
 
 
-def _gap_after_copies(probes: Floats) -> tuple[float, int] | None:
-    """A distance that parts near copies from other rows, and the most rows that lie within it."""
-    squares = probes.T @ (-2 * probes)
-    lengths = np.diag(squares) / -2
-    squares += lengths
-    squares += lengths[:, None]
-    row, other = np.divmod(np.flatnonzero(squares < (_GAP * _FARTHEST) ** 2), len(squares))
-    pairs = np.sqrt(np.maximum(np.sort(squares[row, other][row < other]), 0))
-    radii = np.geomspace(_NEAREST, _FARTHEST, 64)
-    near, beyond = np.searchsorted(pairs, [radii, _GAP * radii])
-    # A crowd is a cluster of the data, which fresh rows will join.
-    few = near <= len(squares) * len(squares) // 16
-    gaps = np.flatnonzero((near >= _LEAST_PAIRS) & (beyond <= _GROWTH * near) & few)
+def _squared_distances(a: Floats, b: Floats) -> Floats:
+    squares = (-2 * a.T) @ b
+    squares += np.einsum("ji,ji->i", b, b)
+    squares += np.einsum("ji,ji->i", a, a)[:, None]
+    return squares
+
+
+def _gap_after_copies(probes: Floats) -> float | None:
+    """A distance that takes in near copies, beyond which few more pairs lie."""
+    squares = _squared_distances(probes, probes)
+    close = np.triu(squares < (_GAP * _RADII[-1]) ** 2, 1)
+    pairs = np.sqrt(np.maximum(np.sort(squares[close]), 0))
+    near, beyond = np.searchsorted(pairs, [_RADII, _GAP * _RADII])
+    by_chance = (beyond + _STANDARD_ERRORS * np.sqrt(beyond * (_GAP - 1))) / _GAP
+    gaps = np.flatnonzero((near > by_chance) & (beyond <= _GROWTH * near))
     if not len(gaps):
         return None
     best = gaps[np.argmin(beyond[gaps] / near[gaps])]
-    radius = float(radii[best]) * math.sqrt(_GAP)
-    return radius, int((squares <= radius**2).sum(axis=1).max())
+    return float(_RADII[best])
 
 
 def _first_within(rows: Floats, standardise: _Standardiser, radius: float, most: int) -> Ints:

@@ -14,8 +14,10 @@ from polyra_geom.arrays import Bools, Floats, Ints
 _LEAST_ROWS = 40
 _PLACES = 1024  # rows at which the bends are measured
 _SHORT_LAG, _LONG_LAGS_PER_TABLE = 4, 100
-_LEAST_LEAD, _STANDARD_ERRORS = 0.15, 4.5
+_LEAST_LEAD = 0.15
 """The longer lag must bend more, net, at this share of the places, and beyond chance."""
+_LEAD_DEVIATION = 1.15  # measured on independent rows, over the root of the number of places
+_FALSE_LOGS = 1e-3  # a bound on the share of independent tables that pass one test
 _LEAST_BEND = 0.05
 """Of a column's typical step between random rows. The gaps in a sorted column bend it less."""
 _SMOOTH = 8
@@ -30,14 +32,13 @@ _LEAST_BLOCKS = 5
 def count_blocks(rows: Floats) -> int | None:
     """Into how many nearly independent stretches a log falls; None if the rows are no log."""
     n = len(rows)
-    if n < _LEAST_ROWS:
+    if n < _LEAST_ROWS or not rows.size:
         return None
     long_lag = max(_SHORT_LAG, n // _LONG_LAGS_PER_TABLE)
-    places = np.arange(long_lag, n - long_lag)
-    if len(places) > _PLACES:
-        places = long_lag + np.random.default_rng(0).integers(len(places), size=_PLACES)
+    count = n - 2 * long_lag
+    places = long_lag + np.random.default_rng(0).choice(count, min(count, _PLACES), replace=False)
     with np.errstate(all="ignore"):
-        logged = _grow(rows, places, long_lag) | _grow(rows, places, _SHORT_LAG)
+        logged = np.any([_grow(rows, places, lag) for lag in {_SHORT_LAG, long_lag}], axis=0)
         if not logged.any():
             return None
         keys = _sort_keys(rows, places)
@@ -73,7 +74,8 @@ def _grow(rows: Floats, places: Ints, lag: int) -> Bools:
     difference = _bends(rows, places, lag) - _bends(rows, places, 1)
     lead = np.count_nonzero(difference > 0, axis=0) - np.count_nonzero(difference < 0, axis=0)
     count = np.count_nonzero(np.isfinite(difference), axis=0)
-    return np.asarray(lead > np.maximum(_LEAST_LEAD * count, _STANDARD_ERRORS * np.sqrt(count)))
+    by_chance = _LEAD_DEVIATION * np.sqrt(2 * math.log(rows.shape[1] / _FALSE_LOGS) * count)
+    return np.asarray(lead > np.maximum(_LEAST_LEAD * count, by_chance))
 
 
 def _sort_keys(rows: Floats, places: Ints) -> Bools:

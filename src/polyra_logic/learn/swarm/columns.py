@@ -8,7 +8,7 @@ import numpy as np
 
 from polyra_geom.arrays import Floats, Ints
 from polyra_geom.tolerance import UNCHANGED
-from polyra_logic.tree.partitions import Partitions
+from polyra_logic.learn.swarm.selection import Selection
 
 _FLAT_VARIANCE = 1e-8  # whitening stretches a flat direction by its root, which rounding can bear
 _COVARIANCE_ROWS = 1 << 15
@@ -29,7 +29,7 @@ class Ends(NamedTuple):
     total: Floats
 
     @classmethod
-    def of(cls, parts: Partitions) -> "Ends":
+    def of(cls, parts: Selection) -> "Ends":
         """One pass over the rows."""
         return parts.reduce(ends_of, _combine_ends)
 
@@ -37,14 +37,14 @@ class Ends(NamedTuple):
         """The same for the columns in another order."""
         return Ends._make(field[order] for field in self)
 
-    def order(self, n_rows: int, places: Ints) -> Ints:
+    def order(self, n_rows: int) -> Ints:
         """An order of the columns that follows from their values, in any units.
 
-        Random directions are drawn in it. Only equal columns are ordered by their `places`.
+        Random directions are drawn in it. Only equal columns keep the order that they have.
         """
         width = np.where(self.high > self.low, self.high - self.low, np.inf)
         balance = np.round((self.total / n_rows - self.low) / width, _BALANCE_DIGITS)
-        return np.lexsort((places, self.high, self.low, self.lowest, self.highest, balance))
+        return np.lexsort((self.high, self.low, self.lowest, self.highest, balance))
 
 
 def ends_of(points: Floats, start: int = 0) -> Ends:
@@ -56,7 +56,7 @@ def ends_of(points: Floats, start: int = 0) -> Ends:
 
 def column_order(rows: Floats) -> Ints:
     """`Ends.order` for an array."""
-    return ends_of(np.ascontiguousarray(rows.T)).order(len(rows), np.arange(rows.shape[1]))
+    return ends_of(np.ascontiguousarray(rows.T)).order(len(rows))
 
 
 class Columns:
@@ -69,11 +69,12 @@ class Columns:
         whitening: Maps centred rows to uncorrelated coordinates.
     """
 
-    def __init__(self, parts: Partitions, ends: Ends, whole: "Columns | None" = None) -> None:
+    def __init__(self, parts: Selection, ends: Ends, whole: "Columns | None" = None) -> None:
         """For a part of a table, the `whole` gives the magnitudes, and constant columns' scales."""
-        count, width = parts.n_rows, len(parts.names)
+        count, width = parts.n_rows, len(ends.low)
         self.magnitude: Floats = whole.magnitude if whole else np.maximum(-ends.low, ends.high)
         self.middle = np.clip(ends.total / count, ends.low, ends.high)
+        self._reach = np.maximum(ends.high - self.middle, self.middle - ends.low)
         whiten = count >= _ROWS_PER_COLUMN_TO_WHITEN * width
         step = max(1, count // max(_COVARIANCE_ROWS, _ROWS_PER_COLUMN_TO_WHITEN * width))
         moments: Floats = parts.reduce(
@@ -98,13 +99,15 @@ class Columns:
             return np.vstack([upright, self.whitening])
         return upright
 
-    def strays(self, parts: Partitions, most: int) -> Ints:
+    def strays(self, parts: Selection, most: int) -> Ints:
         """The sorted numbers of the rows that lie far from the rest, or of the farthest `most`."""
         lens, limit = 1 / self.scale, (_STRAY_DEVIATIONS + 1.0) ** 2
         if self._covariance is not None and len(lens) <= _MAX_SLANTED_COLUMNS:
             lens = self._whitening_for(self._covariance)
             limit = (_STRAY_DEVIATIONS + len(lens) ** 0.5) ** 2
         limit *= parts.n_rows / (parts.n_rows + limit)  # a stray inflates the deviations itself
+        if _squares(np.abs(lens), self._reach[:, None]) <= limit:
+            return np.empty(0, dtype=np.int64)
         visit = partial(_far_rows, self.middle, lens, limit, most)
         found = parts.reduce(visit, lambda a, b: _farthest(np.hstack([a, b]), most))
         return np.sort(found[1].astype(np.int64))
@@ -135,16 +138,20 @@ def _moments(middle: Floats, step: int, points: Floats, start: int) -> Floats:
     return np.vstack([np.einsum("ji,ji->j", points, points), *(part @ part.T for part in samples)])
 
 
+def _squares(lens: Floats, points: Floats) -> Floats:
+    """Squared distances of centred points. A `lens` that is a vector takes columns one by one."""
+    if lens.ndim == 1:
+        return np.asarray(np.abs(lens[:, None] * points).max(axis=0) ** 2)
+    points = lens @ points
+    return np.asarray(np.einsum("ji,ji->i", points, points))
+
+
 def _far_rows(
     middle: Floats, lens: Floats, limit: float, most: int, points: Floats, start: int
 ) -> Floats:
-    """Squared distances above row numbers. A `lens` that is a vector takes columns one by one."""
+    """Squared distances above row numbers."""
     points -= middle[:, None]
-    if lens.ndim == 2:
-        points = lens @ points
-        squares = np.einsum("ji,ji->i", points, points)
-    else:
-        squares = ((lens[:, None] * points) ** 2).max(axis=0)
+    squares = _squares(lens, points)
     far = np.flatnonzero(squares > limit)
     return _farthest(np.array([squares[far], start + far]), most)
 

@@ -18,7 +18,7 @@ from polyra_geom.extremes import (
 )
 from polyra_logic.learn.swarm.columns import Columns
 from polyra_logic.learn.swarm.directions import BLOCK
-from polyra_logic.tree.partitions import Partitions
+from polyra_logic.learn.swarm.selection import Selection
 
 MAX_TREE_COLUMNS = 5
 
@@ -28,7 +28,7 @@ def tree_pays(n_rows: int, width: int) -> bool:
     return width <= 3 or (width <= MAX_TREE_COLUMNS and n_rows >= 2000 * 30 ** (width - 3))
 
 
-def centred_points(parts: Partitions, middle: Floats) -> Floats:
+def centred_points(parts: Selection, middle: Floats) -> Floats:
     """All the rows of a table in memory, centred, as columns."""
     points = np.empty((len(middle), parts.n_rows))
 
@@ -43,7 +43,7 @@ def centred_points(parts: Partitions, middle: Floats) -> Floats:
 class PartitionedIndex:
     """Answers with one pass over the partitions. Only extremes and counts leave a worker."""
 
-    parts: Partitions
+    parts: Selection
     columns: Columns
     directions: Floats
 

@@ -61,7 +61,7 @@ class Members:
         rng: np.random.Generator,
     ) -> None:
         """Each condition holds `enough` rows."""
-        width = len(parts.names)
+        width = len(columns.middle)
         axes = columns.box_directions()
         boxing = -(-len(axes) // settings.n_consequents)
         boxing *= boxing * _MEMBERS_PER_BOXING_MEMBER <= settings.n_members

@@ -1,4 +1,4 @@
-"""Some of a table's rows, or its columns in another order, without a copy of the table."""
+"""Some of a table's rows, without a copy of the table."""
 
 from collections.abc import Callable
 from functools import partial
@@ -16,12 +16,9 @@ class Selection:
     `edges` is sorted, and has the first row of each run and then the first row after it.
     """
 
-    def __init__(
-        self, parts: Partitions, edges: Ints | None = None, order: Ints | None = None
-    ) -> None:
-        self._parts, self._edges, self._order = parts, edges, order
-        self.names = parts.names
-        self.n_rows = parts.n_rows if edges is None else int((edges[1::2] - edges[::2]).sum())
+    def __init__(self, parts: "Partitions | Selection", edges: Ints | None = None) -> None:
+        self._parts, self._edges = parts, edges
+        self.n_rows: int = parts.n_rows if edges is None else int((edges[1::2] - edges[::2]).sum())
 
     @property
     def in_memory(self) -> bool:
@@ -37,8 +34,6 @@ class Selection:
         self, visit: Callable[[Floats, int], Result], combine: Callable[[Result, Result], Result]
     ) -> Result:
         """See `Partitions`."""
-        if self._order is not None:
-            visit = partial(_visit_reordered, self._order, visit)
         if self._edges is None:
             return self._parts.reduce(visit, combine)
         before = np.concatenate([[0], np.cumsum(self._edges[1::2] - self._edges[::2])])
@@ -50,12 +45,6 @@ class Selection:
 def edges_of(rows: Ints) -> Ints:
     """The runs that some sorted row numbers form."""
     return np.setxor1d(rows, rows + 1, assume_unique=True)
-
-
-def _visit_reordered(
-    order: Ints, visit: Callable[[Floats, int], Result], points: Floats, start: int
-) -> Result:
-    return visit(points[order], start)
 
 
 def _visit_runs(

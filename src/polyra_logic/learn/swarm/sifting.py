@@ -4,7 +4,6 @@ A copy would cover its original when that is left out, and a stray would set the
 direction and draw the conditions out into empty space.
 """
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +13,6 @@ from polyra_logic.learn.relatives import find_relatives
 from polyra_logic.learn.swarm.columns import Columns, Ends
 from polyra_logic.learn.swarm.selection import Selection, edges_of
 from polyra_logic.learn.swarm.settings import Settings
-from polyra_logic.tree.names import in_summing_order, summing_order
 from polyra_logic.tree.partitions import InMemory, Partitions
 
 _MAGNITUDES = 1e-140, 1e140  # their squares must be floats
@@ -35,12 +33,14 @@ class Sifted:
     """
 
     def __init__(self, parts: Partitions, settings: Settings) -> None:
-        places, ends = summing_order(parts.names), Ends.of(parts)
+        """This sets the `order` of `parts`."""
+        distinct, copies = Selection(parts), None
+        ends = Ends.of(distinct)
         magnitude = np.maximum(-ends.low, ends.high)
-        for name, size in zip(in_summing_order(parts.names), magnitude, strict=True):
+        for name, size in zip(parts.names, magnitude, strict=True):
             if size and not _MAGNITUDES[0] < size < _MAGNITUDES[1]:
                 raise ValueError(f"column {name!r} has values of size {size:g}; rescale it")
-        found, distinct, copies = _search(parts), Selection(parts), None
+        found = _search(parts)
         if len(found.copies):
             copies, distinct = distinct.split(found.copies)
             ends = Ends.of(distinct)
@@ -48,9 +48,9 @@ class Sifted:
         self.n_blocks = found.n_blocks if found.n_blocks < self.n_distinct else None
         settings.check_rows(parts.n_rows, self.n_distinct)
 
-        order = ends.order(self.n_distinct, places)
-        self.order, self.core = places[order], Selection(distinct, order=order)
-        self.others = [Selection(copies, order=order)] if copies and not found.exact else []
+        self.order = parts.order = order = ends.order(self.n_distinct)
+        self.core = distinct
+        self.others = [copies] if copies and not found.exact else []
         self.columns = Columns(self.core, ends.reordered(order))
         self.columns.magnitude = magnitude[order]
         self._set_strays_aside(settings.most_strays(self.n_distinct))
@@ -86,13 +86,13 @@ class _Waiting(NamedTuple):
 def _search(parts: Partitions) -> _Found:
     if isinstance(parts, InMemory):
         return _searched(_Waiting(parts.rows, 0))
-    found = parts.reduce(partial(_enter, np.argsort(summing_order(parts.names))), _join)
+    found = parts.reduce(_enter, _join)
     copies, exact, counts = zip(*map(_searched, found), strict=True)
     return _Found(np.concatenate(copies), all(exact), sum(counts))
 
 
-def _enter(places: Ints, points: Floats, start: int) -> list[_Found | _Waiting]:
-    return [_searched_if_large(_Waiting(points[places].T, start))]
+def _enter(points: Floats, start: int) -> list[_Found | _Waiting]:
+    return [_searched_if_large(_Waiting(points.T, start))]
 
 
 def _join(a: list[_Found | _Waiting], b: list[_Found | _Waiting]) -> list[_Found | _Waiting]:

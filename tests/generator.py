@@ -409,10 +409,34 @@ class Oracle:
                 )
                 if "oo" in answer:
                     return -math.inf, False
-                digits = answer.split("total")[1].replace("(", " ").replace(")", " ").split()
-                top, *bottom = (Fraction(word) for word in digits if word not in "-/")
-                least = (-1) ** digits.count("-") * top / math.prod(bottom)
+                least = _fraction(answer.split("total")[1])
         return least, least < math.inf and self.holds(Row(tuple(cost), "<=", least))
+
+    def nearest(self, target, unit):
+        """The least square of `norm((x - target) / unit)` over the closure."""
+        d, least = len(target), math.inf
+        for piece in self.case.pieces():
+            if not Oracle(self.case.having(all_of(*piece)), self.reading).holds():
+                continue
+            # The conditions of Karush, Kuhn and Tucker are linear, but for the choice of rows.
+            script = ""
+            for i, row in enumerate(piece):
+                tight = self.formula(Row(tuple(-c for c in row.a), "<=", -row.b))
+                script += (
+                    f"(declare-const w{i} Real)(assert (or (= w{i} 0) (and (> w{i} 0) {tight})))"
+                )
+            for k in range(d):
+                pulls = (f"(* {_number(r.a[k] * unit[k] ** 2)} w{i})" for i, r in enumerate(piece))
+                script += f"(assert (= {_number(target[k])} (+ v{k} 0.0 {' '.join(pulls)})))"
+            script += "(check-sat)" + "".join(
+                f"(eval v{k} :completion true)(echo ,)" for k in range(d)
+            )
+            closed = all_of(*(replace(row, relation="<=") for row in piece))
+            answer = Oracle(self.case.having(closed))._ask(script.replace("echo ,", 'echo ","'))
+            point = map(_fraction, answer.removeprefix("sat").split(",")[:-1])
+            steps = zip(point, target, unit, strict=True)
+            least = min(least, sum(((x - t) / u) ** 2 for x, t, u in steps))
+        return least
 
     def _ask(self, command, trees=()):
         declared = "".join(f"(declare-const v{k} Real)" for k in range(len(self.case.names)))
@@ -427,3 +451,9 @@ def _number(value):
     top, bottom = value.as_integer_ratio()
     size = f"{abs(top)}.0" if bottom == 1 else f"(/ {abs(top)}.0 {bottom}.0)"
     return f"(- {size})" if top < 0 else size
+
+
+def _fraction(text):
+    words = text.replace("(", " ").replace(")", " ").replace('"', " ").split()
+    top, *bottom = (Fraction(word) for word in words if word not in "-/")
+    return (-1) ** words.count("-") * top / math.prod(bottom)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from fractions import Fraction
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -49,13 +50,25 @@ def satisfied(A: Floats, b: Floats, strict: Bools, points: Floats) -> Bools:
         values = A @ points.T
         # With one term there is nothing to add, so every order gives the same value.
         error = rounding_error(A, largest_magnitude(points)) * (np.count_nonzero(A, axis=1) > 1)
+        error[error == np.inf] = np.nan  # a term may overflow, so no value is sure
         holds: Bools = values <= (limit - error)[:, None]
         unsure = ~(holds | (values > (limit + error)[:, None]))
         if unsure.any():
             for row in np.flatnonzero(unsure.any(axis=1)):
                 close = np.flatnonzero(unsure[row])
-                holds[row, close] = ordered_dot(A[row], points[close]) <= limit[row]
+                sums = ordered_dot(A[row], points[close])
+                holds[row, close] = sums <= limit[row]
+                for point in close[~np.isfinite(sums)]:
+                    holds[row, point] = _holds_exactly(A[row], b[row], strict[row], points[point])
     return holds
+
+
+def _holds_exactly(a: Floats, b: float, strict: bool, point: Floats) -> bool:
+    """One inequality at a point where its sum overflows."""
+    if not np.isfinite(point).all():
+        return False
+    total = sum(Fraction(c) * Fraction(value) for c, value in zip(a, point, strict=True))
+    return total < Fraction(b) if strict else total <= Fraction(b)
 
 
 def unit_rows(A: Floats) -> Floats:

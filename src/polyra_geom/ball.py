@@ -1,19 +1,21 @@
 """Large balls: inside a polyhedron, and between polyhedra."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
 from polyra_geom.arrays import Floats
-from polyra_geom.convex import Convex, least_step
+from polyra_geom.convex import Convex
 from polyra_geom.errors import EmptyError, UnboundedError
-from polyra_geom.feasibility import Interior
+from polyra_geom.least_distance import least_step
 from polyra_geom.polyhedron import Polyhedron
 from polyra_geom.results import Ball
 from polyra_geom.rounding import Rounded
-from polyra_geom.tolerance import TOLERANCE
+from polyra_geom.tolerance import ACCURACY, TINY, TOLERANCE, noise
 
 _ROUNDS = 40
+_MAX_BLUR = 1e4  # times the rounding at a first centre
 _PLANES_PER_DIMENSION = 30
 
 
@@ -22,21 +24,33 @@ def largest_ball(polyhedron: Polyhedron, *, middle: bool = True) -> Ball:
     convex = Convex.of(polyhedron.closure())
     if convex is None:
         raise EmptyError("the region is empty, so it has no centre")
-    length = np.linalg.norm(polyhedron.A, axis=1)
-    point, size = convex.point, 0.0
+    A, b = polyhedron.A, polyhedron.b
+    length = np.hypot.reduce(A, axis=1, initial=0)
+    point, size = convex.interior.point, 0.0
     if not (convex.flat & (length > 0)).any():
-        radius = np.eye(polyhedron.dimension + 1)[-1]
-        system = np.vstack([np.column_stack([polyhedron.A, length]), -radius])
-        room = (polyhedron.b - polyhedron.A @ point)[length > 0] / length[length > 0]
-        inside = Interior(np.append(point, room.min(initial=2) / 2), np.append(convex.flat, False))
-        found = Convex(Polyhedron(system, np.append(polyhedron.b, 0)), inside).lowest(-radius)
+        # The radius may be negative, so that this is never empty or flat.
+        balls = Convex.of(Polyhedron(np.column_stack([A, length])[length > 0], b[length > 0]))
+        found = None if balls is None else balls.lowest(-np.eye(polyhedron.dimension + 1)[-1])
         if found is None:
             raise UnboundedError("the region holds balls of any size, so it has no centre")
         point, size = found[:-1], max(float(found[-1]), 0.0)
-    centres = Convex.of(Polyhedron(polyhedron.A, polyhedron.b - size * length)) if middle else None
-    if centres is not None and centres.is_bounded and (rounded := Rounded(centres)).dimension:
-        point = centres.landed(rounded.origin[None])[0]
-    return Ball(point, size)
+    if middle and (halfway := _middle(Polyhedron(A, b - size * length))) is not None:
+        # Halfway to a far bound, the rounding of the point can be wider than the ball.
+        error = np.maximum(noise(A, b, point), ACCURACY * size * length)
+        if (A @ halfway + size * length - b <= error).all() and (
+            noise(A, b, halfway) <= np.maximum(b - A @ halfway - size * length, _MAX_BLUR * error)
+        ).all():
+            point = halfway
+    return Ball(convex.landed(point[None])[0], size)
+
+
+def _middle(polyhedron: Polyhedron) -> Floats | None:
+    convex = Convex.of(polyhedron)
+    if convex is None or not convex.is_bounded:
+        return None
+    with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):
+        return Rounded(convex).origin
+    return None
 
 
 class Obstacles:
@@ -63,7 +77,7 @@ class Obstacles:
             for share in (1, 1 / 4, 1 / 16):  # a far obstacle may have been left out
                 moved = point + share * (target - point)
                 wider, around = self._free_space(moved)
-                if wider > radius * (1 + 1e-9):
+                if wider > radius * (1 + ACCURACY):
                     break
             else:
                 break
@@ -83,7 +97,7 @@ class Obstacles:
             if enough or least[part] == np.inf:
                 break
             rows = slice(*self._starts[part : part + 2])
-            A, excess = self._A[rows], np.maximum(self._A[rows] @ point - self._b[rows], -1e300)
+            A, excess = self._A[rows], np.maximum(self._A[rows] @ point - self._b[rows], -1 / TINY)
             if least[part] <= self._rounding(point):
                 normal, distance = -A[excess.argmax()], 0.0
             elif (found := least_step(A, excess, float(least[part]))) is None:

@@ -1,7 +1,14 @@
-"""A polyhedron that is known to hold a point, and linear programs over it."""
+"""A polyhedron that is known to hold a point, and optima over it.
+
+In a large one, floating point proposes an optimum. It stands if the point meets each row at that
+row's own scale, and the rows that it lies on add up to a bound with the same value. Otherwise, and
+in a small one, the optimum is found in exact arithmetic.
+"""
 
 from __future__ import annotations
 
+from contextlib import suppress
+from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
@@ -9,62 +16,33 @@ import numpy as np
 from polyra_geom import highs
 from polyra_geom.arrays import Bools, Floats
 from polyra_geom.boxes import as_box
+from polyra_geom.certificates import adding_up, excess_share
+from polyra_geom.entering import entered
 from polyra_geom.errors import SolverError
-from polyra_geom.feasibility import Conflict, Interior, find_interior
+from polyra_geom.exact import ExactInterior, exact_interior
+from polyra_geom.feasibility import find_interior, is_small
+from polyra_geom.findings import Conflict, Interior, Least, Ray
 from polyra_geom.frame import Frame
+from polyra_geom.least_distance import least_step
 from polyra_geom.polyhedron import Polyhedron
-from polyra_geom.scaling import balance, power_of_two, row_scales
-from polyra_geom.tolerance import noise
-from polyra_geom.witness import NEARBY, land
+from polyra_geom.scaling import power_of_two
+from polyra_geom.tolerance import ACCURACY, CLEAR, noise
+from polyra_geom.view import View
+from polyra_geom.witness import NEARBY, confirm, land
 
-_NUDGES = 2.0 ** np.arange(-54, 1)
-_ROUNDING = 1e-13
-_MAX_ZOOMS = 8
-_LOPSIDED = 1e-6
+_FAR = 1e3  # times a row's terms near the inner point; beyond that, rounding could hide a gap
 
 
 class Convex:
     """A polyhedron seen from a point in its relative interior, in units of its own extent.
 
     Attributes:
-        point: The point.
+        interior: The point that showed it not to be empty. It may lie close to a corner.
         flat: The rows that hold with equality everywhere.
-        scale: For each variable, roughly its extent, or the length of a chord if it has none.
-        A: The rows over `(x - point) / scale`, each with a largest coefficient near 1.
-        slack: Their right-hand sides.
     """
 
     def __init__(self, polyhedron: Polyhedron, interior: Interior) -> None:
-        self.polyhedron, self.flat = polyhedron, interior.flat
-        self._look_from(interior.point)
-        sizes = np.abs(np.append(self.A, self.slack))
-        if sizes.min(where=sizes > 0, initial=1) < _LOPSIDED and as_box(polyhedron) is None:
-            self._look_again()
-
-    def _look_from(self, point: Floats, scale: Floats | None = None) -> None:
-        A = self.polyhedron.A
-        slack = np.where(self.flat, 0, np.maximum(self.polyhedron.b - A @ point, 0))
-        self.point = point
-        self.scale = _chord_lengths(A, slack, self.flat) if scale is None else scale
-        self._row_scale = row_scales(A * self.scale)
-        self.A, self.slack = self._row_scale[:, None] * A * self.scale, self._row_scale * slack
-
-    def _centred_frame(self) -> Frame | None:
-        if not (self.slack[~self.flat].all() and self.is_bounded):
-            return None
-        frame = Frame(self.point, self.scale, self.A, self.slack, self.flat)
-        if frame.dimension:
-            frame.centre()
-        return frame
-
-    def _look_again(self) -> None:
-        """Chords mislead in a corner and across a thin, slanted set; an ellipsoid does not."""
-        if (frame := self._centred_frame()) is None:
-            return
-        extent, loose = np.linalg.norm(frame.basis, axis=1), self.polyhedron.take(~self.flat)
-        inside = loose.b - loose.A @ frame.origin > noise(loose.A, loose.b, frame.origin) / 2
-        scale = np.where(extent > 0, power_of_two(extent), self.scale)
-        self._look_from(frame.origin if inside.all() else self.point, scale)
+        self.polyhedron, self.interior, self.flat = polyhedron, interior, interior.flat
 
     @classmethod
     def of(cls, polyhedron: Polyhedron) -> Convex | None:
@@ -72,81 +50,38 @@ class Convex:
         found = find_interior(polyhedron)
         return None if isinstance(found, Conflict) else cls(polyhedron, found)
 
-    def lowest(self, cost: Floats) -> Floats | None:
-        """A point of the closure that minimises `cost @ x`; None if there is no least value."""
-        scaled = cost * self.scale
-        solution = highs.minimize(scaled, self.A, self.slack)
-        if solution.status == "infeasible":
-            raise SolverError("HiGHS found no point in a polyhedron that holds one")
-        if solution.status == "unbounded":
-            return None if self.ray_down(cost) is not None else self._lowest_in_frame(cost)
-        # A gain too small for the solver to follow may still go on for ever.
-        missed = np.abs(scaled + solution.weights @ self.A)
-        doubtful = (missed > 1e-7 * (np.abs(scaled) + solution.weights @ np.abs(self.A))).any()
-        if doubtful and self.ray_down(cost) is not None:
-            return None
-        A, b, point, zoom = self.polyhedron.A, self.polyhedron.b, self.point, 1.0
-        slack = self.slack
-        # Planes that are close for the size of the set look alike, until they are magnified.
-        for _ in range(_MAX_ZOOMS):
-            step, binding = zoom * solution.point, solution.weights > highs.ACCURACY
-            touching = slack - self.A @ step <= _ROUNDING * (zoom + np.abs(self.A) @ np.abs(step))
-            size = np.abs(point) + zoom * self.scale
-            point = self.corrected(point + self.scale * step, binding | touching, size)
-            slack = b - A @ point
-            slack = np.where(np.abs(slack) > noise(A, b, point), self._row_scale * slack, 0)
-            error = max(-slack.min(initial=0), slack[binding].max(initial=0))
-            if not error:
-                break
-            zoom = float(power_of_two(error))
-            solution = highs.minimize(scaled, self.A, slack / zoom)
-            if solution.status != "optimal":  # what is left is within the tolerance of flat rows
-                break
-        return point
+    @property
+    def point(self) -> Floats:
+        """A point that is well inside."""
+        return self._view.point
 
-    def _lowest_in_frame(self, cost: Floats) -> Floats:
-        """For a slanted set that is too thin for the solver to see at any scale of the axes."""
-        if (frame := self._centred_frame()) is not None:
-            solution = highs.minimize(cost @ frame.basis, frame.A, np.ones(len(frame.A)))
-            if solution.status == "optimal":
-                return frame.lift(solution.point)
-        raise SolverError("could not tell whether a linear program is bounded; rescale it")
+    @property
+    def scale(self) -> Floats:
+        """For each variable, roughly its extent, or the length of a chord if it has none."""
+        return self._view.scale
 
-    def corrected(self, points: Floats, active: Bools, size: Floats) -> Floats:
-        """Points moved onto their active planes, undoing the rounding of numbers of `size`."""
-        count = active.sum(axis=-1).max(initial=0)
-        if not count:
-            return points + 0.0
-        rows = np.argsort(~active, kind="stable")[..., :count]
-        used = np.take_along_axis(active, rows, -1)[..., None]
-        A, b = self.polyhedron.A[rows] * used, self.polyhedron.b[rows]
-        inverse = (
-            np.linalg.pinv(self.A[rows] * used, 1e-10) * (self._row_scale[rows, None] * used).mT
-        )
-        for _ in range(2):
-            miss = b - np.vecdot(A, points[..., None, :])
-            points = points + self.scale * np.vecdot(inverse, miss[..., None, :])
-            points[np.abs(points) < 1e-15 * size] = 0
-        *point, row, column = np.nonzero(A * ((A != 0).sum(axis=-1, keepdims=True) == 1))
-        points[*point, column] = b[*point, row] / A[*point, row, column]
-        return points + 0.0
+    @property
+    def A(self) -> Floats:
+        """The rows over `(x - point) / scale`, each with a largest coefficient near 1."""
+        return self._view.A
 
-    def ray_down(self, cost: Floats) -> Floats | None:
-        """A direction in which the polyhedron goes on for ever while the cost falls."""
-        A = np.vstack([self.polyhedron.A, cost])
-        found = find_interior(Polyhedron(A, np.append(np.zeros(len(A) - 1), -1)))
-        return None if isinstance(found, Conflict) else found.point
+    @property
+    def slack(self) -> Floats:
+        """The right-hand sides of `A`."""
+        return self._view.slack
 
     @cached_property
     def is_bounded(self) -> bool:
         """Whether it fits in a box."""
         if (box := as_box(self.polyhedron)) is not None:
             return bool(np.isfinite(box[:2]).all())
-        if not self.A.shape[1]:
-            return True
-        if len(self.A) <= self.A.shape[1] or np.linalg.matrix_rank(self.A) < self.A.shape[1]:
-            return False
-        return self.ray_down(self.A.sum(axis=0) / self.scale) is None
+        width = self.polyhedron.dimension
+        if not is_small(self.polyhedron):
+            view = self._first_view
+            if np.linalg.matrix_rank(view.A, rtol=CLEAR) == width:
+                return self._ray_down(view.A.sum(axis=0) / view.scale) is None
+        axes = np.vstack([np.eye(width), -np.eye(width)])
+        return all(isinstance(self.least(axis), Least) for axis in axes)
 
     def bounds(self) -> tuple[Floats, Floats]:
         """The least and the greatest value of each variable over the closure."""
@@ -160,16 +95,55 @@ class Convex:
                 ends[side, column] = -sign * np.inf if found is None else found[column]
         return ends[0], ends[1]
 
+    def lowest(self, cost: Floats) -> Floats | None:
+        """A point of the closure that minimises `cost @ x`; None if there is no least value."""
+        found = self.least(cost)
+        return found.point if isinstance(found, Least) else None
+
+    def least(self, cost: Floats) -> Least | Ray:
+        """The least value of `cost @ x` over the closure, or a direction in which it has none."""
+        if not is_small(self.polyhedron):
+            with (
+                suppress(SolverError, FloatingPointError),
+                np.errstate(all="raise", under="ignore"),
+            ):
+                found = self._proposed_least(cost, self._first_view)
+                if found := found or self._proposed_least(cost, self._near_view):
+                    return found
+        found = self._exact.lowest(cost)
+        if isinstance(found, Least):
+            confirm(self.polyhedron, found.point)
+        return found
+
+    def nearest(self, target: Floats, unit: Floats) -> Least:
+        """The least square of `norm((x - target) / unit)` over the closure."""
+        if not is_small(self.polyhedron):
+            # scipy's solver raises a RuntimeError when it runs out of steps.
+            with (
+                suppress(RuntimeError, FloatingPointError),
+                np.errstate(all="raise", under="ignore"),
+            ):
+                if found := self._proposed_nearest(target, unit):
+                    return found
+        found = self._exact.nearest(target, unit)
+        confirm(self.polyhedron, found.point)
+        return found
+
+    def attaining(self, least: Least) -> Floats | None:
+        """A point with a least cost that also meets the strict rows, if there is one."""
+        rows, point = self.polyhedron, least.point
+        if not (rows.strict & (rows.b - rows.A @ point <= noise(rows.A, rows.b, point))).any():
+            return point
+        if rows.strict[least.binding].any():
+            return None
+        face = rows.intersect(Polyhedron(-rows.A[least.binding], -rows.b[least.binding]))
+        found = find_interior(face) if as_box(face) is None else exact_interior(face)
+        return None if isinstance(found, Conflict) else found.point
+
     def enter(self, point: Floats) -> Floats:
-        """A point of the closure, moved inward by as little as makes it a member."""
-        A, b = self.polyhedron.A, self.polyhedron.b
-        candidates = np.vstack([point, point + _NUDGES[:, None] * (self.point - point)])
-        loose = self.polyhedron.take(~self.flat)
-        # Clearing a strict row by mere rounding would contradict what `find_interior` decides.
-        clear = (b - candidates @ A.T > noise(A, b, point))[:, self.polyhedron.strict].all(axis=1)
-        good = loose.contains(candidates) & clear
-        entered: Floats = candidates[np.argmax(good) if good.any() else -1]
-        return np.asarray(self.landed(entered[None])[0])
+        """A point of the closure, moved by a few roundings to be a member if it can be."""
+        moved = entered(self.polyhedron, self.interior, point)
+        return np.asarray(self.landed(moved[None])[0])
 
     def landed(self, points: Floats) -> Floats:
         """Points that are within rounding of the flat rows, moved to pass them where possible."""
@@ -177,59 +151,97 @@ class Convex:
             return points
         return land(self.polyhedron.take(self.flat), points, self.polyhedron.contains, NEARBY)
 
-    def nearest(self, target: Floats, unit: Floats) -> Floats:
-        """The point of the closure with the least `norm((x - target) / unit)`."""
-        polyhedron = self.polyhedron
-        length = np.linalg.norm(polyhedron.A * unit, axis=1)
+    def corrected(self, points: Floats, active: Bools, size: Floats) -> Floats:
+        """Points moved onto their active planes, undoing the rounding of numbers of `size`."""
+        return self._view.corrected(points, active, size)
+
+    @cached_property
+    def _exact(self) -> ExactInterior:
+        if isinstance(self.interior, ExactInterior):
+            return self.interior
+        found = exact_interior(self.polyhedron)
+        if isinstance(found, Conflict):
+            raise SolverError("could not confirm that a polyhedron holds a point; rescale it")
+        return found
+
+    @cached_property
+    def _first_view(self) -> View:
+        return View(self.polyhedron, self.flat, self.interior.point)
+
+    @cached_property
+    def _near_view(self) -> View:
+        return View(self.polyhedron, self.flat, self.interior.point, nearby=True)
+
+    @cached_property
+    def _view(self) -> View:
+        """Chords mislead in a corner and across a thin, slanted set; an ellipsoid does not."""
+        view, loose = self._first_view, self.polyhedron.take(~self.flat)
+        sizes = np.abs(np.append(view.A, view.slack))
+        if (
+            sizes.min(where=sizes > 0, initial=1) >= CLEAR
+            or as_box(self.polyhedron) is not None
+            or not (view.slack[~self.flat].all() and self.is_bounded)
+        ):
+            return view
+        frame = Frame(view.point, view.scale, view.A, view.slack, self.flat)
+        if frame.dimension:
+            frame.centre()
+        extent = np.linalg.norm(frame.basis, axis=1)
+        inside = loose.b - loose.A @ frame.origin > noise(loose.A, loose.b, frame.origin) / 2
+        scale = np.where(extent > 0, power_of_two(extent), view.scale)
+        return View(self.polyhedron, self.flat, frame.origin if inside.all() else view.point, scale)
+
+    def _ray_down(self, cost: Floats) -> Ray | None:
+        A = np.vstack([self.polyhedron.A, cost])
+        found = find_interior(Polyhedron(A, np.append(np.zeros(len(A) - 1), -1)))
+        return None if isinstance(found, Conflict) else Ray(found.point)
+
+    def _proposed_least(self, cost: Floats, view: View) -> Least | Ray | None:
+        solution = highs.minimize(cost * view.scale, view.A, view.slack)
+        if solution.status != "optimal":
+            return self._ray_down(cost)
+        step = solution.point
+        binding = solution.weights > ACCURACY * solution.weights.max(initial=0)
+        touching = view.slack - view.A @ step <= noise(view.A, 1 + view.slack, step) * 10
+        size = np.abs(view.point) + view.scale
+        point = view.corrected(view.point + view.scale * step, binding | touching, size)
+        return self._confirmed(Fraction(float(cost @ point)), point, binding, -cost)
+
+    def _proposed_nearest(self, target: Floats, unit: Floats) -> Least | None:
+        rows = self.polyhedron
+        length = np.linalg.norm(rows.A * unit, axis=1)
         used = np.flatnonzero(length)
-        A = polyhedron.A[used] * unit / length[used, None]
-        excess = (polyhedron.A @ target - polyhedron.b)[used] / length[used]
-        if excess.max(initial=0) <= 0:
-            return target
-        found = least_step(A, excess, float(np.linalg.norm((self.point - target) / unit)))
-        if found is None:
-            raise SolverError("could not find the nearest point of a polyhedron")
-        active = self.flat.copy()
-        active[used[found[1]]] = True
-        size = np.minimum(np.abs(target), self.scale)
-        return self.corrected(target + unit * found[0], active, size)
+        excess = (rows.A @ target - rows.b)[used] / length[used]
+        point, binding = target, np.zeros(len(rows), dtype=bool)
+        if excess.max(initial=0) > 0:
+            guess = float(np.linalg.norm((self.interior.point - target) / unit))
+            found = least_step(rows.A[used] * unit / length[used, None], excess, guess)
+            if found is None:
+                return None
+            binding[used[found[1]]] = True
+            view = View(rows, self.flat, self.interior.point, unit)
+            point = view.corrected(target + unit * found[0], binding | self.flat, np.abs(target))
+        square = Fraction(np.sum(((point - target) / unit) ** 2))
+        size = (np.abs(target) + np.abs(point)) / unit**2
+        return self._confirmed(square, point, binding, (target - point) / unit**2, size)
 
-
-def least_step(A: Floats, excess: Floats, guess: float) -> tuple[Floats, Bools] | None:
-    """The shortest step with `A @ step + excess <= 0`, and the rows that bind; None if none does.
-
-    Lawson and Hanson turn this into non-negative least squares. That is most accurate for a length
-    near 1, so it is solved in units of a guess, and again if the guess was far off.
-    """
-    from scipy.optimize import nnls
-
-    wanted = np.eye(A.shape[1] + 1)[-1]
-    for _ in range(4):
-        system = np.vstack([-A.T, np.maximum(excess / guess, -1e12) - 1e-14])
-        weights = nnls(system, wanted, maxiter=30 * max(system.shape))[0]
-        residual = system @ weights - wanted
-        if residual[-1] > -1e-13:
+    def _confirmed(
+        self,
+        value: Fraction,
+        point: Floats,
+        binding: Bools,
+        downhill: Floats,
+        size: Floats | float = 0.0,
+    ) -> Least | None:
+        """An optimum, if the point is inside and the rows that it lies on bar the way downhill."""
+        A, b, near = self.polyhedron.A, self.polyhedron.b, self._near_view
+        zero = noise(A, b, point)
+        touching, active = b - A @ point <= zero, binding | self.flat
+        far = zero > _FAR * noise(A, b, np.abs(near.point) + near.scale)
+        if excess_share(self.polyhedron, point) > 1 or np.where(touching, far, active).any():
             return None
-        length = max(guess * float(np.linalg.norm(residual[:-1] / residual[-1])), excess.max())
-        guess, close = length, 0.01 < length / guess < 100
-        if close:
-            break
-    # The least step onto the planes that bind is the same step, to full precision.
-    binding = weights > 0
-    return -np.linalg.lstsq(A[binding], excess[binding], rcond=1e-14)[0], binding
-
-
-def _chord_lengths(A: Floats, slack: Floats, flat: Bools) -> Floats:
-    """Powers of two near each axis's chord; where that is endless, near its finite half."""
-    loose, room = A[~flat], slack[~flat, None]
-    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        distance = room / np.abs(loose)
-    halves = [distance.min(axis=0, where=side, initial=np.inf) for side in (loose > 0, loose < 0)]
-    chord = np.nan_to_num(halves, posinf=0).sum(axis=0)
-    if not (chord > 0).all():
-        _, columns = balance(A, slack)
-        known = chord > 0
-        chord[~known] = columns[~known] * (
-            np.median((chord / columns)[known]) if known.any() else 1
-        )
-    return power_of_two(chord)
+        weights, add_up = adding_up(A[active], downhill, self.flat[active], size)
+        if not add_up:
+            return None
+        proving = np.flatnonzero(active)[(weights > 0) & ~self.flat[active]]
+        return Least(value, point, proving.tolist(), float(np.abs(weights) @ zero[active]))

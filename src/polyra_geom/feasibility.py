@@ -1,123 +1,121 @@
-"""Whether a polyhedron holds a point, decided to `TOLERANCE` with a far coarser solver.
+"""Whether a polyhedron holds a point.
 
-Each round pushes a point as deep inside as it can. The dual weights of that program combine a few
-rows into `0 <= gap`, which is checked outside the solver. A negative gap proves emptiness. A zero
-gap proves that those rows hold with equality everywhere. A gap too small for the solver to see is
-set aside until the other rows have room, and then magnified.
+A small system is decided in exact arithmetic. In a large one, HiGHS pushes a point as deep inside
+as it can. The point is tested against the rows, and pushed again from there if it fails. The dual
+weights combine a few rows into `0 <= gap`, which is checked outside the solver: a negative gap
+proves emptiness, and a zero gap proves that those rows hold with equality everywhere. Whatever
+stays in doubt is decided exactly too.
 """
 
 from contextlib import suppress
-from dataclasses import dataclass
 
 import numpy as np
 
 from polyra_geom import highs
-from polyra_geom.arrays import Bools, Floats, Ints
+from polyra_geom.arrays import Bools, Floats
 from polyra_geom.boxes import as_box, crossed_bounds
+from polyra_geom.certificates import adding_up, excess_share
 from polyra_geom.errors import SolverError
+from polyra_geom.exact import exact_interior
+from polyra_geom.findings import Conflict, Interior
 from polyra_geom.polyhedron import Polyhedron
+from polyra_geom.rational import read_rows
 from polyra_geom.scaling import balance, power_of_two, row_scales
-from polyra_geom.tolerance import TOLERANCE, noise
+from polyra_geom.tolerance import ACCURACY, CLEAR, NEGLIGIBLE, TOLERANCE, noise
 
-_SPARE_ROUNDS = 20
-_ROUNDS_PER_ROW = 4
-_RESCALINGS = 3
-_RANK = 1e-11
-_VISIBLE = 1e-6  # of the zoom; the solver's errors are a thousand times smaller
+__all__ = ["Conflict", "Interior", "find_interior", "is_small"]
 
-
-@dataclass(frozen=True)
-class Interior:
-    """A point with slack in every row but the `flat` ones, which have none anywhere."""
-
-    point: Floats
-    flat: Bools
+SMALL = 3000
+"""Rows times squared columns, up to which exact arithmetic takes a few calls of HiGHS at most."""
+_COST_OF_LONG_NUMBERS = 8  # measured, with 17 digits against 2
+_SPARE_ROUNDS = 8
 
 
-@dataclass(frozen=True)
-class Conflict:
-    """Rows that no point meets together.
-
-    If they do not add up to zero in some columns, `overlooked` has a factor to magnify each by.
-    """
-
-    rows: Ints
-    overlooked: Floats | None = None
+def is_small(polyhedron: Polyhedron) -> bool:
+    """Whether to go straight to exact arithmetic."""
+    work = len(polyhedron) * (polyhedron.dimension + 1) ** 2
+    if work > SMALL or work * _COST_OF_LONG_NUMBERS <= SMALL:
+        return work <= SMALL
+    return not any(row.tilted for row in read_rows(polyhedron))
 
 
 def find_interior(polyhedron: Polyhedron) -> Interior | Conflict:
     """A point in the relative interior, or the reason why there is none."""
-    if (box := as_box(polyhedron)) is not None:
+    box = as_box(polyhedron)
+    if box is not None and not (box.flat.any() and polyhedron.strict.any()):
         return Interior(box.point, box.flat)
-    if (crossed := crossed_bounds(polyhedron)) is not None:
-        return Conflict(crossed)
+    if not is_small(polyhedron):
+        if (crossed := crossed_bounds(polyhedron)) is not None:
+            return Conflict(crossed)
+        with suppress(SolverError, FloatingPointError), np.errstate(all="raise", under="ignore"):
+            if (found := _search(polyhedron)) is not None:
+                return found
+    return exact_interior(polyhedron)
+
+
+def _search(polyhedron: Polyhedron) -> Interior | Conflict | None:
+    """What HiGHS finds, if it can be confirmed."""
     columns = balance(polyhedron.A, polyhedron.b)[1]
-    found = _search(polyhedron, columns)
-    if isinstance(found, Interior) or found.overlooked is None:
-        return found
-    # The rows may seem to conflict only because the solver lost sight of a variable.
-    A, b = polyhedron.A, polyhedron.b
-    with suppress(SolverError):
-        for _ in range(_RESCALINGS):
-            if isinstance(found, Conflict) and found.overlooked is not None:
-                found = _search(polyhedron, columns := columns * found.overlooked)
-    if isinstance(found, Interior) and (A @ found.point - b <= noise(A, b, found.point)).all():
-        return found
-    return Conflict(np.arange(len(b)))
-
-
-def _search(polyhedron: Polyhedron, columns: Floats) -> Interior | Conflict:
     rows = row_scales(polyhedron.A * columns)
     A, b = rows[:, None] * polyhedron.A * columns, rows * polyhedron.b
     point, thin = np.zeros(polyhedron.dimension), np.zeros(len(b), dtype=bool)
     flat = _mirrored(A, b, polyhedron.strict)
     plane = _Plane(A[flat], b[flat])
-    zoom, finer, coarsest, pushed = _typical_positive(b), 0.0, 0.0, False
-    for _ in range(_ROUNDS_PER_ROW * len(b) + _SPARE_ROUNDS):
+    zoom, finer, coarsest, pushed = min(_typical_positive(b), 1 / CLEAR), 0.0, 0.0, False
+    for _ in range(len(b) + _SPARE_ROUNDS):
         point, doubt = plane.project(point)
-        if plane.is_inconsistent(point):
-            return Conflict(np.flatnonzero(flat))
         slack, zero = b - A @ point, noise(A, b, point) + np.abs(A) @ doubt
         short = ~flat & (slack <= zero / 2)
         # A point that merely happens to be inside, by a hair, would give callers a false scale.
         loose = slack[~flat]
         if not short.any() and (
-            pushed or loose.min(initial=np.inf) >= _VISIBLE * loose.max(initial=0)
+            pushed or loose.min(initial=np.inf) >= CLEAR * loose.max(initial=0)
         ):
+            if flat.any() and not plane.surely_holds(point):
+                return None
             return Interior(point * columns, flat)
         # Flat and thin rows may only not get worse, so the program always has a solution.
         room = np.where(flat, 0, np.where(short & ~thin, slack - zero, np.maximum(slack - zero, 0)))
-        drowned = zero[short & ~thin].max(initial=0) / _VISIBLE
+        drowned = zero[short & ~thin].max(initial=0) / CLEAR
         zoom = float(power_of_two(max(zoom, -room.min(), drowned)))
         coarsest = max(coarsest, zoom)
-        if zoom < _VISIBLE * coarsest:  # or the solver may wander off to a corner of the whole set
-            room = np.minimum(room, zoom / _VISIBLE)
+        if zoom < CLEAR * coarsest:  # or the solver may wander off to a corner of the whole set
+            room = np.minimum(room, zoom / CLEAR)
         step = _deepest(A, room / zoom, flat | thin)
         if step.status != "optimal":
             break
         point, pushed = _moved(point, zoom * step.point[:-1]), False
         if step.weights[-1] < 0.5:  # rows hold the depth down, rather than its cap
-            blocking = step.weights[:-1] > highs.ACCURACY * step.weights.max()
+            blocking = step.weights[:-1] > ACCURACY * step.weights.max()
             weights, part = step.weights[:-1][blocking], (A[blocking], b[blocking])
-            gap, no_gap = weights @ (part[1] - part[0] @ point), 2 * weights @ noise(*part, point)
-            left, size = np.abs(weights @ part[0]), weights @ np.abs(part[0])
-            if gap < -no_gap:  # perhaps only because the weights are rounded too
-                no_gap += 2 * np.minimum(left, _RANK * size) @ np.minimum(np.abs(point), zoom)
-            if gap < -no_gap or (gap <= no_gap and polyhedron.strict[blocking].any()):
-                lost = left > _VISIBLE * size
-                factors = np.where(lost, 1 / power_of_two(size / weights.sum()), 1)
-                return Conflict(np.flatnonzero(blocking), factors if lost.any() else None)
-            if gap <= no_gap:
+            gap = weights @ (part[1] - part[0] @ point)
+            if gap <= 2 * weights @ noise(*part, point):
+                sign = _proven_sign(*part, weights, point)
+                if sign is None or (sign == 0 and (flat | ~blocking).all()):
+                    break
+                if sign < 0 or polyhedron.strict[blocking].any():
+                    return Conflict(np.flatnonzero(blocking))
                 flat |= blocking
-                most = weights @ np.abs(part[1])  # any more of the gap is the point's rounding
-                b = b - blocking * (np.clip(gap, -most, most) / weights.sum())  # make them coincide
                 plane = _Plane(A[flat], b[flat])
                 continue
-            if gap < _VISIBLE * zoom:
+            if gap < CLEAR * zoom:  # set aside until the other rows have room, then magnified
                 thin, finer = thin | blocking, max(finer, 2 * gap)
                 continue
         zoom, finer, thin, pushed = finer or zoom, 0.0, np.zeros_like(thin), True
-    raise SolverError("could not decide whether a polyhedron is empty; rescale the variables")
+    return None
+
+
+def _proven_sign(A: Floats, b: Floats, weights: Floats, point: Floats) -> int | None:
+    """-1 or 0 if all the rows surely add up to `0 <= gap` with a gap of that sign."""
+    if (np.abs(weights @ A) > TOLERANCE * (weights @ np.abs(A))).any():
+        others = np.arange(len(b)) != weights.argmax()
+        found, cancel = adding_up(A[others], -A[~others][0], np.zeros(len(b) - 1, dtype=bool))
+        if not (cancel and found.all()):
+            return None
+        weights = np.insert(found, weights.argmax(), 1)
+    if abs(gap := weights @ b) <= TOLERANCE * (weights @ np.abs(b)):
+        return 0
+    return -1 if gap < -2 * weights @ noise(A, b, point) else None
 
 
 class _Plane:
@@ -133,11 +131,10 @@ class _Plane:
         system = np.unique(system * np.where(leading < 0, -1, 1)[:, None] + 0.0, axis=0)
         self._A, self._b = system[:, :-1], system[:, -1]
         left, singular, right = np.linalg.svd(self._A)
-        rank = np.count_nonzero(singular > _RANK * singular.max(initial=0))
+        rank = np.count_nonzero(singular > NEGLIGIBLE * singular.max(initial=0))
         self._inverse = _without_dust(
             right[:rank].T / singular[:rank] @ left[:, :rank].T, TOLERANCE
         )
-        self._dependencies = _without_dust(left[:, rank:].T, _RANK)
 
     def project(self, point: Floats) -> tuple[Floats, Floats]:
         """The nearest point of the plane, and how far each coordinate may still be off."""
@@ -147,14 +144,10 @@ class _Plane:
             point = _moved(point, self._inverse @ (self._b - self._A @ point))
         return point, 4 * np.abs(self._inverse) @ np.abs(self._b - self._A @ point)
 
-    def is_inconsistent(self, point: Floats) -> bool:
-        """Whether the rows add up to `0 = gap` for a gap that is not zero."""
-        if not len(self._b):
-            return False
-        no_gap = 4 * np.abs(self._dependencies) @ noise(self._A, self._b, point)
-        # Both sums are the gap, and they round in different ways.
-        gaps = np.abs(self._dependencies @ np.column_stack([self._b, self._b - self._A @ point]))
-        return bool((gaps.min(axis=1) > no_gap).any())
+    def surely_holds(self, point: Floats) -> bool:
+        """Whether a point lies on the plane, and not just because it is far enough out."""
+        both = Polyhedron(np.vstack([self._A, -self._A]), np.append(self._b, -self._b))
+        return max(excess_share(both, p) for p in (point, self.project(0 * point)[0])) <= 1
 
 
 def _without_dust(matrix: Floats, share: float) -> Floats:

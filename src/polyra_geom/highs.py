@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -10,16 +11,15 @@ import numpy as np
 
 from polyra_geom.arrays import Bools, Floats
 from polyra_geom.errors import SolverError
-
-ACCURACY = 1e-9
-"""HiGHS may break a row, or miss a gain, by this much."""
+from polyra_geom.tolerance import ACCURACY
 
 _OPTIONS = {
     "output_flag": False,
     "presolve": "off",  # it costs more than these small problems do
     "primal_feasibility_tolerance": ACCURACY,
     "dual_feasibility_tolerance": ACCURACY,
-    "small_matrix_value": 1e-12,
+    "small_matrix_value": 1e-12,  # the least that HiGHS allows
+    "threads": 1,
 }
 # The dual simplex now and then ends without an answer; each of these has a different blind spot.
 _RETRIES: tuple[dict[str, object], ...] = ({"simplex_strategy": 4}, {"presolve": "on"})
@@ -60,7 +60,7 @@ def minimize(cost: Floats, A: Floats, b: Floats) -> Solution:
     for options in (None, *_RETRIES):
         solver = _per_thread.solver if options is None else _new_solver(options)
         _load(solver, cost / size, A, b)
-        solver.run()
+        _run(solver)
         status = _STATUS.get(solver.getModelStatus().name)
         if status == "optimal":
             found = solver.getSolution()
@@ -91,6 +91,16 @@ def write(
     for row in range(len(row_lower)):
         _check(solver.passRowName(row, f"aux0_row{row}"), "a row's name")
     _check(solver.writeModel(str(path)), "to write the file")
+
+
+def _run(solver: Any) -> None:
+    """Solve on a thread of its own.
+
+    The first solve on a thread fixes HiGHS's number of workers there, and any later model that
+    asks for another number fails. The caller's thread is left to the caller's models.
+    """
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(solver.run).result()
 
 
 def _unsolved(status: Status) -> Solution:

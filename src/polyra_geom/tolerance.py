@@ -16,6 +16,10 @@ author meant, and small enough to resolve milliseconds in a Unix time stamp. A s
 this share of its terms has cancelled to zero.
 """
 
+WRITTEN_DIGITS = 12
+"""A number with at most this many significant digits was written, not rounded, and has no
+tolerance in exact arithmetic. One computed number in about ten thousand is as short by chance."""
+
 NEGLIGIBLE = 1e-11
 """A result of a factorisation is zero below this share of the largest: a singular value, or an
 entry of a computed normal. Errors grow there with the condition number, so this leaves room."""

@@ -4,15 +4,31 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from polyra_geom.arrays import Bools, Floats
+from polyra_geom.arrays import EPSILON, Bools, Floats
+from polyra_geom.certificates import excess_share
+from polyra_geom.errors import SolverError
 from polyra_geom.polyhedron import Polyhedron
 from polyra_geom.scaling import balance, power_of_two
+from polyra_geom.tolerance import noise
 
 NEARBY = (52, 48, 44)
 """Bits kept of each coordinate when a point must hardly move."""
-ANYWHERE = (4, 8, 16, 28, 40, 52)
+_ANYWHERE = (4, 8, 16, 28, 40, 52)
 _TRIES_PER_POINT = 24
 _CANDIDATES = 1024
+
+
+def confirm(rows: Polyhedron, point: Floats) -> None:
+    """Raise unless the point meets each row to within the tolerance, at that row's own scale."""
+    # Where rounded rows meet in a corner, one of them bears the rounding of all.
+    if not excess_share(rows, point) <= rows.dimension + 1:
+        raise SolverError("could not find a point that meets every row; rescale the variables")
+
+
+def landed_anywhere(rows: Polyhedron, point: Floats, inside: Callable[[Floats], Bools]) -> Floats:
+    """A witness, moved along the rows that it lies on until `inside` accepts it, if it will."""
+    lies_on = rows.b - rows.A @ point <= noise(rows.A, rows.b, point)
+    return np.asarray(land(rows.take(lies_on), point[None], inside, _ANYWHERE)[0])
 
 
 def land(
@@ -44,7 +60,7 @@ def land(
         for _ in range(2):
             near[:, pivots] += (b - near @ A.T) @ solve.T
         size = np.abs(near / columns).max(axis=1, keepdims=True) * columns
-        near[np.abs(near) < 1e-15 * size * (attempt % 2)] = 0
+        near[np.abs(near) < 4 * EPSILON * size * (attempt % 2)] = 0
         if attempt >= len(bits):
             near += rng.integers(-1, 2, near.shape) * np.spacing(near) * (near != 0)
         accepted = inside(near).reshape(len(missing), copies)

@@ -68,7 +68,27 @@ def test_a_failure_never_reads_as_empty(monkeypatch):
         highspy.Highs, "getModelStatus", lambda _: highspy.HighsModelStatus.kUnknown
     )
     with pytest.raises(SolverError, match="kUnknown"):
-        ((x >= 1) & (x + y <= 0)).is_empty()
+        highs.minimize(np.ones(1), -np.ones((1, 1)), np.ones(1))
+    simplex = polytope(np.vstack([-np.eye(12), np.ones(12)]), [-1] * 12 + [13])
+    assert not simplex.is_empty()
+    assert simplex.maximize(np.arange(12)).value == 77
+
+
+@pytest.mark.parametrize("ours_first", [True, False])
+def test_a_users_model_may_choose_its_number_of_threads(ours_first):
+    def ours():
+        return highs.minimize(np.ones(1), -np.ones((1, 1)), np.ones(1)).point[0]
+
+    def theirs():
+        model = highspy.Highs()
+        model.silent()
+        model.setOptionValue("threads", 4)
+        model.minimize(model.addVariable(-1, 3))
+        return model.getObjectiveValue()
+
+    solves = [ours, theirs] if ours_first else [theirs, ours]
+    with ThreadPoolExecutor(1) as fresh_thread:
+        assert list(fresh_thread.map(lambda solve: solve(), solves * 2)) == [-1] * 4
 
 
 def test_solving_is_silent_thread_safe_and_leaves_things_picklable(capfd):

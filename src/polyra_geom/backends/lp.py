@@ -5,11 +5,11 @@ from polyra_geom.feasibility import Conflict, find_interior
 from polyra_geom.polyhedron import Polyhedron
 from polyra_geom.redundancy import needed_rows
 from polyra_geom.results import Verdict
-from polyra_geom.witness import ANYWHERE, land
+from polyra_geom.witness import confirm, landed_anywhere
 
 
 class LPBackend:
-    """Answers by linear programming, with HiGHS.
+    """Answers by linear programming: exactly in a small system, and with HiGHS in a large one.
 
     >>> LPBackend().is_empty(Polyhedron([[1], [-1]], [0, 0], strict=[True, False]))
     Verdict(holds=True, witness=None, proven=True)
@@ -17,14 +17,20 @@ class LPBackend:
 
     def is_empty(self, polyhedron: Polyhedron) -> Verdict:
         """Whether no point meets every row."""
-        found = find_interior(polyhedron)
-        if isinstance(found, Conflict):
-            return Verdict(True, conflict=found.rows)
-        if not found.flat.any():
-            return Verdict(False, found.point)
-        equalities = polyhedron.take(found.flat)
-        return Verdict(False, land(equalities, found.point[None], polyhedron.contains, ANYWHERE)[0])
+        verdict = decide_emptiness(polyhedron)
+        if verdict.witness is None:
+            return verdict
+        return Verdict(False, landed_anywhere(polyhedron, verdict.witness, polyhedron.contains))
 
     def needed_rows(self, polyhedron: Polyhedron) -> Bools:
         """A mask of rows that give the same set, none of them redundant."""
         return needed_rows(polyhedron)
+
+
+def decide_emptiness(polyhedron: Polyhedron) -> Verdict:
+    """`LPBackend.is_empty`, with a witness that may miss a flat set by a rounding."""
+    found = find_interior(polyhedron)
+    if isinstance(found, Conflict):
+        return Verdict(True, conflict=found.rows)
+    confirm(polyhedron, found.point)
+    return Verdict(False, found.point)

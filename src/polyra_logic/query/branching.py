@@ -8,13 +8,16 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from polyra_geom import Polyhedron
 from polyra_geom.arrays import Bools, Floats, Ints, satisfied
+from polyra_geom.certificates import excess_share
 from polyra_geom.scaling import balance
+from polyra_geom.tolerance import TINY, TOLERANCE, noise
 from polyra_logic.query.circuit import Circuit
 from polyra_logic.query.swarms import possible_cuts, unconditional_members, worst_members
 from polyra_logic.tree.hull import Hull
@@ -22,8 +25,6 @@ from polyra_logic.tree.names import positions, widen
 from polyra_logic.tree.nodes import And
 from polyra_logic.tree.region import Region
 from polyra_logic.tree.swarm import Swarm
-
-_TINY = 1e-300
 
 
 @dataclass(frozen=True)
@@ -54,8 +55,11 @@ class Brancher(Circuit):
 
     def __init__(self, region: Region) -> None:
         super().__init__(region)
-        self._row_scale = balance(self.halfspaces.A, self.halfspaces.b)[0]
         self._restore = np.argsort(self.order)
+
+    @cached_property
+    def _row_scale(self) -> Floats:
+        return balance(self.halfspaces.A, self.halfspaces.b)[0]
 
     def start(self, literals: Iterable[int] | None = None) -> Branch:
         """The branch that assumes some literals, by default the whole region."""
@@ -134,28 +138,29 @@ class Brancher(Circuit):
     def depths(self, branch: Branch, points: Floats, unit: Floats | None = None) -> Floats:
         """By node and point: positive where the node is false, and more so the farther off."""
         planes, depths = self.halfspaces, np.empty((self.size, len(points)))
-        scale = self._row_scale if unit is None else 1 / (np.abs(planes.A) @ unit + _TINY)
-        distance = np.abs(planes.A @ points.T - planes.b[:, None]) * scale[:, None] + _TINY
+        scale = self._row_scale if unit is None else 1 / (np.abs(planes.A) @ unit + TINY)
+        distance = np.abs(planes.A @ points.T - planes.b[:, None]) * scale[:, None] + TINY
         holds = satisfied(planes.A, planes.b, planes.strict, points)
         depths[: len(planes)] = np.where(holds, -distance, distance)
         for node, (swarm, negated) in self.swarms.items():
             depth, _ = self._worst(swarm, points, branch.settled.get(~node if negated else node))
-            depths[node] = np.where(depth, depth, -_TINY) * (-1 if negated else 1)
+            depths[node] = np.where(depth, depth, -TINY) * (-1 if negated else 1)
         for node, (hull, negated) in self.hulls.items():
             depth = hull.depths(points[:, positions(hull.variables, self.names)])
-            depths[node] = np.where(depth, depth, -_TINY) * (-1 if negated else 1)
+            depths[node] = np.where(depth, depth, -TINY) * (-1 if negated else 1)
         self.propagate(depths, np.maximum, np.minimum)
         return depths
 
     def violation(self, branch: Branch, point: Floats) -> Violation | None:
-        """The clause that a point breaks worst, if it breaks any."""
+        """The clause that a point breaks worst; or else one that it may meet only by rounding."""
         if not branch.clauses:
             return None
         depths = self.depths(branch, point[None])[:, 0]
         literals = np.fromiter(branch.clauses, np.intp)
         broken = signed(depths, literals)
         if broken.max() <= 0:
-            return None
+            doubtful = literals[self._in_doubt(branch.rows, point, depths, literals)]
+            return Violation(int(doubtful[0]), depths=depths) if len(doubtful) else None
         literal = int(literals[broken.argmax()])
         if (hull := self.hull_to_meet(literal)) is not None:
             cut = hull.cut(point[positions(hull.variables, self.names)])
@@ -165,6 +170,21 @@ class Brancher(Circuit):
         return Violation(
             literal, int(self._worst(swarm, point[None], branch.settled[literal])[1][0])
         )
+
+    def _in_doubt(self, rows: Polyhedron, point: Floats, depths: Floats, literals: Ints) -> Bools:
+        """Which literals fail if each plane that the point is too close to counts against them.
+
+        The point stands for an exact one, which may lie on either side of such a plane.
+        """
+        A, b = self.halfspaces.A, self.halfspaces.b
+        margin = 2 * max(1, excess_share(rows, point)) * noise(A, b, point)
+        close = np.flatnonzero(~(np.abs(A @ point - b) > margin))
+        if not len(close):
+            return np.zeros(len(literals), dtype=bool)
+        extremes = np.column_stack([depths, depths])
+        extremes[close] = 1, -1
+        self.propagate(extremes, np.maximum, np.minimum)
+        return np.asarray(signed(extremes, literals).max(axis=1) > 0)
 
     def split(self, branch: Branch, broken: Violation, overlap: str = "little") -> Iterator[Branch]:
         """The ways to meet a clause. They may overlap "freely", "little" or "never"."""
@@ -218,7 +238,7 @@ class Brancher(Circuit):
         longest = 0.0
         for A, size in planes:
             rate = np.abs(A @ ray)
-            crosses = rate > 1e-12 * (np.abs(A) @ np.abs(ray))
+            crosses = rate > TOLERANCE * (np.abs(A) @ np.abs(ray))
             lengths = (size + np.abs(A @ point))[crosses] / rate[crosses]
             longest = max(longest, lengths.max(initial=0))
         return longest

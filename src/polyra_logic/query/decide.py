@@ -1,10 +1,17 @@
 """Decisions with witnesses: a depth-first search that branches only on violated clauses."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import chain, islice
 
-from polyra_geom import Backend, BudgetError, Polyhedron, Verdict
+import numpy as np
+
+from polyra_geom import Backend, BudgetError, LPBackend, Polyhedron, Verdict
+from polyra_geom.arrays import Bools, Floats
 from polyra_geom.backends import BackendLike, resolve_backend
+from polyra_geom.backends.lp import decide_emptiness
+from polyra_geom.witness import landed_anywhere
 from polyra_logic.query.branching import Branch, Brancher
 from polyra_logic.query.circuit import remembered
 from polyra_logic.query.membership import holds
@@ -17,6 +24,7 @@ from polyra_logic.tree.swarm import Swarm, training_rows_in
 
 _FIRST_ROWS = 16
 _ROWS_TRIED = 2000
+_CASES_FOR_A_MEMBER, _STEPS_FOR_A_MEMBER = 8, 200  # a fraction of a second in all
 
 
 class Budget:
@@ -52,14 +60,22 @@ class Search:
         self.brancher = remembered(region, Brancher)
         self.backend: Backend = resolve_backend(backend)
         self.budget = budget or Budget()
+        # Only the last witness of a search is worth moving onto its equalities.
+        self._decide = (
+            decide_emptiness if type(self.backend) is LPBackend else self.backend.is_empty
+        )
 
     def is_convex_empty(self, rows: Polyhedron) -> Verdict:
         """The backend's verdict, paid for from the budget."""
         self.budget.spend()
-        return self.backend.is_empty(rows)
+        return self._decide(rows)
 
     def is_empty(self, start: Branch) -> Verdict:
         """Whether a branch holds no point. A witness is in summing order."""
+        return next(self.cases(start))[0]
+
+    def cases(self, start: Branch) -> Iterator[tuple[Verdict, Polyhedron]]:
+        """A witness and the rows of each convex case that has one; last, that no more are left."""
         clauses = dict.fromkeys(start.clauses, 0)
         branch: Branch | None = replace(
             start, row_levels=0 * start.row_levels, clauses=clauses, level=0
@@ -77,19 +93,18 @@ class Search:
             else:
                 assert verdict.witness is not None, "a backend must give a witness with a no"
                 broken = self.brancher.violation(branch, verdict.witness)
+                every_level = (2 << branch.level) - 1
                 if broken is None:
-                    return Verdict(False, verdict.witness)
-                cause = 1 << branch.clauses[broken.literal]
-                if (
-                    broken.depths is not None
-                    and max(broken.literal, ~broken.literal) in self.brancher.swarms
-                ):
-                    cause = (
-                        2 << branch.level
-                    ) - 1  # every row had a say in which members are tried
-                choices.append(_Choice(self.brancher.split(branch, broken), cause))
+                    yield Verdict(False, verdict.witness), branch.rows
+                    blame = every_level
+                else:
+                    cause = 1 << branch.clauses[broken.literal]
+                    node = max(broken.literal, ~broken.literal)
+                    if broken.depths is not None and node in self.brancher.swarms:
+                        cause = every_level  # each row had a say in which members are tried
+                    choices.append(_Choice(self.brancher.split(branch, broken), cause))
             branch = _next_branch(choices, blame)
-        return Verdict(True, proven=proven)
+        yield Verdict(True, proven=proven), start.rows
 
 
 def _next_branch(choices: list[_Choice], blame: int | None) -> Branch | None:
@@ -110,16 +125,42 @@ def _next_branch(choices: list[_Choice], blame: int | None) -> Branch | None:
 def is_empty(region: Region, backend: BackendLike = None, max_steps: int = MAX_STEPS) -> Verdict:
     """Whether the region holds no point."""
     search = Search(region, backend, Budget(max_steps))
-    if backend is None and search.brancher.swarms:
-        # In many columns, a search can wander for long between a swarm's members.
+    if backend is None and (row := _training_witness(region)) is not None:
+        return Verdict(False, row)
+    cases = search.cases(search.brancher.start())
+    verdict, rows = next(cases)
+    if verdict.witness is None:
+        return verdict
+    restore = search.brancher.in_region_order
+
+    def inside(points: Floats) -> Bools:
+        return holds(region, restore(points))
+
+    # A flat case may hold no floating-point number where a later case does.
+    search.budget = Budget(_STEPS_FOR_A_MEMBER)
+    with suppress(BudgetError):
+        for found, case in islice(chain([(verdict, rows)], cases), _CASES_FOR_A_MEMBER):
+            if (point := found.witness) is not None and (
+                inside(point[None]) or inside((point := landed_anywhere(case, point, inside))[None])
+            ):
+                return Verdict(False, restore(point))
+    return Verdict(False, restore(verdict.witness))
+
+
+def holds_a_point(region: Region, max_steps: int = MAX_STEPS) -> bool:
+    """`not is_empty(region)`, without the work of making a witness exact."""
+    search = Search(region, None, Budget(max_steps))
+    return _training_witness(region) is not None or not search.is_empty(search.brancher.start())
+
+
+def _training_witness(region: Region) -> Floats | None:
+    """In many columns, a search can wander for long between a swarm's members."""
+    if remembered(region, Brancher).swarms:
         rows = training_rows_in(region, region.variables, _ROWS_TRIED)
         for block in (rows[:_FIRST_ROWS], rows[_FIRST_ROWS:]):
             if len(block) and (inside := holds(region, block)).any():
-                return Verdict(False, block[inside.argmax()].copy())
-    verdict = search.is_empty(search.brancher.start())
-    if verdict.witness is None:
-        return verdict
-    return Verdict(False, search.brancher.in_region_order(verdict.witness))
+                return np.array(block[inside.argmax()])
+    return None
 
 
 def issubset(region: Region, other: Region, backend: BackendLike, max_steps: int) -> Verdict:

@@ -7,12 +7,14 @@ import numpy as np
 from polyra_geom import EmptyError, Polyhedron, UnboundedError
 from polyra_geom.arrays import Floats
 from polyra_geom.convex import Convex
+from polyra_geom.rational import as_float
+from polyra_geom.tolerance import NEGLIGIBLE
 from polyra_logic.query.branching import Brancher
 from polyra_logic.query.circuit import remembered
-from polyra_logic.query.decide import Budget, is_empty
+from polyra_logic.query.decide import Budget, holds_a_point
 from polyra_logic.query.independence import factors, narrowed
 from polyra_logic.query.membership import holds
-from polyra_logic.query.optimise import descend, finish, linear
+from polyra_logic.query.optimise import descend, finish, linear, remembering_cases
 from polyra_logic.query.pieces import as_polyhedron
 from polyra_logic.rewrite.simplify import simplify
 from polyra_logic.tree.build import polyhedron_of
@@ -29,19 +31,19 @@ def bounds(region: Region, max_steps: int) -> tuple[Floats, Floats]:
     if isinstance(region, Hull) and region.image is None:
         return region.points.min(axis=0), region.points.max(axis=0)
     ends, budget = np.empty((2, len(region.variables))), Budget(max_steps)
-    if is_empty(region, max_steps=max_steps):
+    if not holds_a_point(region, max_steps):
         raise EmptyError("the region is empty, so it has no bounds")
     if (terms := _written_pieces(region)) is not None:
         each = np.array([convex.bounds() for convex in map(Convex.of, terms) if convex is not None])
         return each[:, 0].min(axis=0), each[:, 1].max(axis=0)
     for part in remembered(region, factors):
         brancher = remembered(part, Brancher)
-        columns = positions(brancher.names, region.variables)
+        columns, convex_of = positions(brancher.names, region.variables), remembering_cases()
         for column, axis in zip(columns, np.eye(len(columns)), strict=True):
             for side, sign in enumerate((1, -1)):
-                found = finish(descend(brancher, linear(brancher, sign * axis)), budget)
+                found = finish(descend(brancher, linear(brancher, sign * axis), convex_of), budget)
                 assert found is not None
-                ends[side, column] = sign * found.value + 0.0
+                ends[side, column] = as_float(sign * found.value)
     return ends[0], ends[1]
 
 
@@ -85,7 +87,7 @@ def is_endless_in_volume(region: Region) -> bool:
     for axis in np.vstack([np.eye(width), -np.eye(width)]):
         found = finish(descend(brancher, linear(brancher, axis)), Budget())
         if found is not None and found.value == -math.inf:
-            around = found.point + 1e-11 * np.abs(found.point).max() * np.eye(width)
+            around = found.point + NEGLIGIBLE * np.abs(found.point).max() * np.eye(width)
             if holds(region, brancher.in_region_order(around)).all():
                 return True
     return False

@@ -4,19 +4,22 @@ import heapq
 import math
 import time
 from collections.abc import Callable, Iterator
+from fractions import Fraction
+from functools import lru_cache
 from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 
-from polyra_geom import EmptyError, Optimum, Polyhedron
+from polyra_geom import EmptyError, Optimum, Polyhedron, SolverError
 from polyra_geom.arrays import Floats
 from polyra_geom.convex import Convex
+from polyra_geom.findings import Ray
+from polyra_geom.rational import as_float
 from polyra_geom.results import Status
-from polyra_geom.tolerance import noise
 from polyra_logic.query.branching import Branch, Brancher
 from polyra_logic.query.circuit import remembered
-from polyra_logic.query.decide import Budget, Search
+from polyra_logic.query.decide import Budget
 from polyra_logic.query.independence import factors
 from polyra_logic.query.membership import held_training_rows, holds
 from polyra_logic.query.pieces import as_polyhedron
@@ -29,14 +32,31 @@ from polyra_logic.tree.region import MAX_STEPS, Region
 from polyra_logic.tree.tables import Table, rows_for
 
 _STEPS_BETWEEN_DIVES = 200
+_STEPS_BEFORE_DIVING = 50  # most written rules are solved by then
+_CASES_REMEMBERED = 256
 
 
 class Candidate(NamedTuple):
-    """The least value over a convex case, and a member of the case at or next to the optimum."""
+    """The least value over a convex case, and a point of its closure with that value.
 
-    value: float
+    Attributes:
+        doubt: If the value is not attained, how far the tolerance could move it.
+    """
+
+    value: Fraction | float
     point: Floats
+    convex: Convex
     attained: bool = True
+    doubt: float = 0.0
+
+    @property
+    def rank(self) -> tuple[Fraction | float, bool]:
+        """Less is better. Of values that the tolerance cannot tell apart, an attained one wins."""
+        return self.value + Fraction(self.doubt) if self.doubt else self.value, not self.attained
+
+    def member(self) -> Floats:
+        """A point of the case itself, at or next to the optimum."""
+        return self.convex.enter(self.point)
 
 
 class Progress(NamedTuple):
@@ -46,50 +66,72 @@ class Progress(NamedTuple):
     bound: float
 
 
-def descend(brancher: Brancher, relax: Callable[[Convex], Candidate]) -> Iterator[Progress]:
+def descend(
+    brancher: Brancher,
+    relax: Callable[[Convex], Candidate],
+    convex_of: Callable[[Polyhedron], Convex | None] = Convex.of,
+) -> Iterator[Progress]:
     """Progress after each convex case; the last is the optimum. Points are in summing order."""
-    queue: list[tuple[float, int, int, Branch, Candidate]] = []
+    queue: list[tuple[tuple[Fraction | float, bool], int, int, Branch, Candidate]] = []
     ticket, best = count(), None
     branches: Iterator[Branch] = iter([brancher.start()])
     bound, diving = -math.inf, True
     for step in count(1):
         children = []
         for branch in branches:
-            if (convex := Convex.of(branch.rows)) is not None:
+            if (convex := convex_of(branch.rows)) is not None:
                 found = relax(convex)
-                children.append((found.value, -branch.level, next(ticket), branch, found))
+                children.append((found.rank, -branch.level, next(ticket), branch, found))
             yield Progress(best, bound)
         # Best first proves the bound soonest; a dive now and then finds points for a time limit.
         diving = (diving and bool(children)) or step % _STEPS_BETWEEN_DIVES == 0
-        children = sorted(child for child in children if best is None or child[0] < best.value)
-        chosen = children.pop(0) if diving and children and step > 50 else None
+        children = sorted(child for child in children if best is None or child[0] < best.rank)
+        chosen = children.pop(0) if diving and children and step > _STEPS_BEFORE_DIVING else None
         for child in children:
             heapq.heappush(queue, child)
         if chosen is None:
-            if not queue or (best is not None and queue[0][0] >= best.value):
+            if not queue or (best is not None and queue[0][0] >= best.rank):
                 break
             chosen, diving = heapq.heappop(queue), False
-            bound = chosen[0]
+            bound = as_float(chosen[-1].value)
         *_, branch, found = chosen
         broken = brancher.violation(branch, found.point)
+        if broken is None and (brancher.swarms or brancher.hulls):
+            # These leaves are tested with no margin, so the step inside could break one.
+            broken = brancher.violation(branch, found.member())
         branches = iter(()) if broken is None else brancher.split(branch, broken)
         if broken is None:
             best = found
-    yield Progress(best, math.inf if best is None else best.value)
+    yield Progress(best, math.inf if best is None else as_float(best.value))
 
 
-def linear(brancher: Brancher, cost: Floats) -> Callable[[Convex], Candidate]:
-    """The relaxation for minimising `cost @ x`, with the cost in summing order."""
+def remembering_cases() -> Callable[[Polyhedron], Convex | None]:
+    """A `convex_of` for several descents of one tree, which start with the same cases."""
+    return lru_cache(_CASES_REMEMBERED)(Convex.of)
+
+
+def linear(
+    brancher: Brancher, cost: Floats, *, closure: bool = True
+) -> Callable[[Convex], Candidate]:
+    """The relaxation for minimising `cost @ x`, with the cost in summing order.
+
+    With `closure`, it does not ask whether a value is attained.
+    """
 
     def relax(convex: Convex) -> Candidate:
-        if (lowest := convex.lowest(cost)) is not None:
-            open_rows = convex.polyhedron.take(convex.polyhedron.strict)
-            clear = open_rows.b - open_rows.A @ lowest > noise(open_rows.A, open_rows.b, lowest)
-            return Candidate(float(cost @ lowest), convex.enter(lowest), bool(clear.all()))
-        ray = convex.ray_down(cost)
-        ray = np.zeros(len(cost)) if ray is None else ray
-        length = 2 * brancher.last_crossing(convex.point, ray) + 1
-        return Candidate(-math.inf, convex.point + length * ray)
+        found = convex.least(cost)
+        if isinstance(found, Ray):
+            start = convex.interior.point
+            with np.errstate(over="ignore", invalid="ignore"):
+                length = 2 * brancher.last_crossing(start, found.direction) + 1
+                point = start + length * found.direction
+            if not np.isfinite(point).all():
+                raise SolverError("the search went beyond 1e308; rescale the variables")
+            return Candidate(-math.inf, point, convex)
+        attaining = found.point if closure else convex.attaining(found)
+        if attaining is None:
+            return Candidate(found.value, found.point, convex, False, found.doubt)
+        return Candidate(found.value, attaining, convex)
 
     return relax
 
@@ -132,28 +174,23 @@ def _minimise(region: Region, cost: Floats, deadline: float) -> Optimum:
     brancher = remembered(region, Brancher)
     cost = cost[brancher.order]
     best, bound, late = None, -math.inf, False
-    for best, bound in descend(brancher, linear(brancher, cost)):
-        if late and bound < (math.inf if best is None else best.value):
+    for best, bound in descend(brancher, linear(brancher, cost, closure=False)):
+        if late and bound < (math.inf if best is None else as_float(best.value)):
             return _best_known(region, cost, best, bound)
         late = time.monotonic() > deadline
     if best is None:
         return Optimum(math.inf, None, "infeasible", math.inf)
-    value, point = best.value, best.point
-    if value == -math.inf:
+    if (value := as_float(best.value)) == -math.inf:
         return Optimum(value, None, "unbounded", value)
-    status: Status = "optimal"
-    if not best.attained:  # another case, or another point of the same face, may attain it
-        level = brancher.assume(brancher.start(), (), Polyhedron([cost], [value]))
-        witness = Search(region).is_empty(level).witness
-        status, point = ("unattained", point) if witness is None else ("optimal", witness)
-    return Optimum(value, brancher.in_region_order(point), status, value)
+    status: Status = "optimal" if best.attained else "unattained"
+    return Optimum(value, brancher.in_region_order(best.member()), status, value)
 
 
 def _best_known(region: Region, cost: Floats, best: Candidate | None, bound: float) -> Optimum:
     """At a time limit: the best point of the search, or of a swarm's training rows."""
     brancher = remembered(region, Brancher)
     points = held_training_rows(region, brancher.names)
-    points = points if best is None else np.vstack([points, best.point])
+    points = points if best is None else np.vstack([points, best.member()])
     if not len(points):
         return Optimum(math.inf, None, "time_limit", bound)
     point = points[np.argmin(points @ cost)]
@@ -183,18 +220,19 @@ def nearest(region: Region, X: Table, scale: Table | None, max_steps: int = MAX_
         brancher = remembered(part, Brancher)
         columns = positions(brancher.names, region.variables)
         outside = ~holds(part, rows[:, positions(part.variables, region.variables)])
+        convex_of = remembering_cases()
         for row in np.flatnonzero(outside):
             relax = _distance(rows[row, columns], unit[columns])
-            found = finish(descend(brancher, relax), Budget(max_steps))
+            found = finish(descend(brancher, relax, convex_of), Budget(max_steps))
             if found is None:
                 raise EmptyError("the region is empty, so no point of it is nearest")
-            moved[row, columns] = found.point
+            moved[row, columns] = found.member()
     return moved
 
 
 def _distance(target: Floats, unit: Floats) -> Callable[[Convex], Candidate]:
     def relax(convex: Convex) -> Candidate:
         closest = convex.nearest(target, unit)
-        return Candidate(float(np.linalg.norm((closest - target) / unit)), convex.enter(closest))
+        return Candidate(closest.value, closest.point, convex)
 
     return relax

@@ -112,6 +112,9 @@ def test_parquet_and_spreadsheets_give_the_same_rule(polyra):
     book.active["C9"] = "high"
     book.save("pump.xlsx")
     assert "row 9, column 'head' holds 'high'" in polyra("rule pump.xlsx", 1).stderr
+    book["empty"]["A1"] = "Read me"
+    book.save("pump.xlsx")
+    assert "row 9" in polyra("rule pump.xlsx", 1).stderr
     book["empty"]["A1"] = 1
     book.save("pump.xlsx")
     assert "--sheet" in polyra("rule pump.xlsx", 1).stderr

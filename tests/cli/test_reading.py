@@ -51,6 +51,7 @@ def polyra(line):
         "a,b,note,note,\n1.234,5,x,y,z\n2.345,7,x,y,z\n",
         "a,b,note\n1.234,5\n2.345,7,late\n",
         "a;b;list\n1,234;5,0;1,2,3,4,5,6\n2,345;7,0;1,2,3,4,5,6\n",
+        "Log, 2024\n\na;b;note\n1,2340;5;about 1,5\n2,345;7;1,2,3\n",
         "sep=;\na;b\n1,2340;5\n2,345;7\n",
         "Flow, as measured; 2024\n\na\tb\n1.234\t5\n2.345\t7\n",
         [["a", "b", "note"], [1.234, 5, "1,5"], [2.345, 7, None]],
@@ -58,7 +59,7 @@ def polyra(line):
         [["a", "b", "wait"], [1.234, 5, datetime.timedelta(hours=30)], [2.345, 7, None]],
         [["Log"], [], [None, "a", "b"], [None, 1.234, 5, "aside"], [None, 2.345, 7]],
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_other_columns_change_no_number(read, content):
     for wanted in (None, ["a", "b"]):
@@ -74,9 +75,10 @@ def test_other_columns_change_no_number(read, content):
         ('a,b\n"1,234",2.5\n999,3\n', [1234, 2.5]),
         ("a\tb\n1.234\t2\n1.234,5\t3\n", [1234, 2]),
         ("a;b\n1 234,5;\N{MINUS SIGN}2\n7;3\n", [1234.5, -2]),
+        ("a,b\n1,2\n3\n", [1, 2]),
         ("name,a,b\nx,NA,NA\ny,1,2\n", [np.nan, np.nan]),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_spellings(read, content, first_row):
     np.testing.assert_array_equal(read(content).numbers.rows[0], first_row)
@@ -89,12 +91,13 @@ def test_spellings(read, content, first_row):
         ('a,b\n1.234,1\n2.345,1\n"1,5",1\n', "row 4, column 'a' holds '1,5'"),
         ('a,b\n"1,234",1\n', "--decimal"),
         ('a,b\n1,"x\n2,"y"\n', "row 2, a quotation mark"),
+        ("a,b,\n1,2,\n3,4,\n1,5,2,\n", "row 4 has 4 cells"),
         ("a b\n1 2\n", "--separator ' '"),
         ("a,b\n1,2\n3,inf\n5,6\n", "row 3, column 'b' holds 'inf'"),
         ([["a", "b"], [1, 2], ["#DIV/0!"] * 2, [5, 6]], "row 3, column 'a' holds '#DIV/0!'"),
         ([["a"], [1], [datetime.date(2020, 1, 2)], [5]], "row 3, column 'a' holds '2020-01-02"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_what_is_in_doubt_is_named(read, content, message):
     with pytest.raises(TableError, match=message):
@@ -110,6 +113,11 @@ def test_rows_keep_the_numbers_that_the_user_sees(read):
         "Left out: 'n' (row counter).",
         "Left out, because incomplete: 2 of the rows (4, 6).",
     ]
+
+
+def test_a_footnote_is_pointed_out(read):
+    table = read("name,a\nx,1\ny,5\nSource: the log\n")
+    assert table.notes[-1] == "Without any number: 1 of the rows (4)."
 
 
 def test_a_total_is_pointed_out(read):

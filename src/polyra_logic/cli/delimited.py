@@ -7,8 +7,6 @@ from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 
-import numpy as np
-
 from polyra_logic.cli.errors import TableError
 from polyra_logic.cli.header import TOP_ROWS, Row, find_header, number_cells
 
@@ -52,17 +50,24 @@ def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
         ) from None
 
 
-def _merit(lines: list[str], separator: str) -> tuple[bool, bool, int]:
-    """The right separator gives numbers, a name for each column, and then the most numbers.
+def _merit(lines: list[str], separator: str) -> tuple[bool, float, int]:
+    """The right separator gives numbers, then rows that fit their header, then the most numbers.
 
     `csv.Sniffer` counts characters, so a title or decimal commas mislead it.
     """
     top: list[Row] = []
     with suppress(TableError):
         top.extend(islice(_rows(lines, separator), TOP_ROWS))
-    if not (count := int(number_cells(top).sum())):
-        return False, False, len(top[0][1]) if top else 0
-    with suppress(TableError):
-        usual = np.median([len(cells) for _, cells in top])
-        return True, bool(len(top[find_header(top)][1]) >= usual), count
-    return True, False, count
+    numeric = number_cells(top)
+    if not numeric.any():
+        return False, 0, len(top[0][1]) if top else 0
+    try:
+        header = find_header(top)
+    except TableError:
+        return True, 0, numeric.sum()
+    width = len(top[header][1])
+    fits = [
+        (numbers.any() or len(cells) == width > 1) and not "".join(cells[width:]).strip()
+        for (_, cells), numbers in zip(top[header + 1 :], numeric[header + 1 :], strict=True)
+    ]
+    return True, sum(fits) / len(fits), numeric.sum()

@@ -44,7 +44,7 @@ def below_header(rows: Iterator[Row], header_row: int | None, delimited: bool) -
         raise TableError(f"row {header_row} is empty, so it cannot be the header")
     labels = dict(top)[header_row] if header_row else default_names(_width(top))
     body = chain((row for row in top if row[0] > header_row), rows)
-    numbers, columns = _text_columns(body, len(labels)) if delimited else _sheet_columns(body)
+    numbers, columns = _text_columns(body, labels) if delimited else _sheet_columns(body)
     if not numbers:
         raise TableError("it has a header but no rows")
     found = Columns({}, numbers)
@@ -125,13 +125,14 @@ def _sheet_columns(body: Iterator[Row]) -> tuple[list[int], list[Column]]:
     return [n for n, _ in rows], list(_flat(rows).reshape(len(rows), _width(rows)).T)
 
 
-def _text_columns(body: Iterator[Row], width: int) -> tuple[list[int], list[Column]]:
+def _text_columns(body: Iterator[Row], labels: Sequence[str]) -> tuple[list[int], list[Column]]:
+    width, named = len(labels), max((k for k, label in enumerate(labels, 1) if label), default=0)
     numbers, batches, cells = [], [], list[str]()
     for number, row in body:
         if len(row) != width:
-            if "".join(row[width:]).strip():
+            if len(row) > width and "".join(row[named:]).strip():
                 raise TableError(
-                    f"row {number} has {len(row)} cells, but there are names for {width}; "
+                    f"row {number} has {len(row)} cells, but the header has {width}; "
                     f"check the row, or pass --separator or --header-row"
                 )
             row = [*row, *[""] * width][:width]

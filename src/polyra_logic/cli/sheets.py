@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from polyra_logic.cli.errors import TableError
-from polyra_logic.cli.header import Columns, Row
+from polyra_logic.cli.header import TOP_ROWS, Columns, Row, number_cells
 from polyra_logic.tree.names import listed
 
 MAX_UNPACKED_BYTES = 2 << 30
@@ -37,6 +37,7 @@ def read_sheet(path: Path, sheet: str | None) -> list[Row]:
         raise TableError(f"it is not a readable .xlsx file: {error}") from None
     if not pages:
         raise TableError("it has no sheet that can be read; save it as an ordinary .xlsx workbook")
+    filled = [rows for rows in filled if number_cells(rows[:TOP_ROWS]).any()] or filled
     if len(filled) > 1 or not shown:
         raise TableError(f"pass --sheet with one of {listed([p.title for p in pages], most=30)}")
     return filled[0] if filled else []

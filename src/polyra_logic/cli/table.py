@@ -87,6 +87,8 @@ def read_table(
             kept = _complete_rows(empty, row_numbers, options.drop_incomplete, notes)
     except ValueError as error:
         raise TableError(f"{path}: {error}") from None
+    if len(bare := row_numbers[kept][np.isnan(rows[kept]).all(axis=1)]):
+        notes.append(f"Without any number: {_some_rows(bare)}.")
     if _ends_in_total(rows[kept]):
         notes.append(
             f"Row {row_numbers[kept][-1]} sums the rows above. If it is a total, delete it."
@@ -169,9 +171,13 @@ def _complete_rows(empty: dict[str, Bools], numbers: Any, drop: bool, notes: lis
         )
     if incomplete.all():
         raise TableError(f"no row has a number in each of {listed(list(empty))}")
-    shown = ", ".join(map(str, numbers[incomplete][:10])) + ", ..." * int(incomplete.sum() > 10)
-    notes.append(f"Left out, because incomplete: {incomplete.sum()} of the rows ({shown}).")
+    notes.append(f"Left out, because incomplete: {_some_rows(numbers[incomplete])}.")
     return ~incomplete
+
+
+def _some_rows(numbers: Any) -> str:
+    shown = ", ".join(map(str, numbers[:10])) + ", ..." * (len(numbers) > 10)
+    return f"{len(numbers)} of the rows ({shown})"
 
 
 def _ends_in_total(rows: Floats) -> bool:

@@ -3,13 +3,14 @@
 from typing import Any
 
 import numpy as np
+from narwhals.dependencies import is_pandas_like_dataframe
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from polyra_geom.arrays import Floats
-from polyra_logic.tree.names import Names, default_names
+from polyra_logic.tree.names import Names, as_names, default_names, listed, positions
 from polyra_logic.tree.partitions import is_dask
-from polyra_logic.tree.tables import Table
+from polyra_logic.tree.tables import Table, named_columns
 
 
 class RegionEstimator(BaseEstimator):  # type: ignore[misc]
@@ -18,14 +19,32 @@ class RegionEstimator(BaseEstimator):  # type: ignore[misc]
     def _training_data(self, X: Table, y: Any = "no_validation", **checks: Any) -> Any:
         if is_dask(X):
             raise TypeError("fit would gather a Dask collection; fit on a sample, or use fit_swarm")
-        return validate_data(self, X, y, dtype=np.float64, **checks)
+        checked = validate_data(self, X, y, dtype=np.float64, **checks)
+        self._labelled = _names_of_labels(X)
+        return checked
 
     def _rows(self, X: Table) -> Floats:
         check_is_fitted(self)
-        return np.asarray(validate_data(self, X, dtype=np.float64, reset=False))
+        rows = np.asarray(validate_data(self, X, dtype=np.float64, reset=False))
+        given, names = _names_of_labels(X), self._names()
+        if given is None or hasattr(self, "feature_names_in_"):
+            return rows
+        if set(given) == set(names):
+            return rows[:, positions(names, given)]
+        if self._labelled:
+            raise ValueError(f"X has the columns {listed(given)}, but the fit had {listed(names)}")
+        return rows
 
     def _names(self) -> Names:
-        return tuple(getattr(self, "feature_names_in_", default_names(self.n_features_in_)))
+        unnamed = self._labelled or default_names(self.n_features_in_)
+        return tuple(getattr(self, "feature_names_in_", unnamed))
 
     def _named(self, rows: Floats) -> dict[str, Floats]:
         return dict(zip(self._names(), rows.T, strict=True))
+
+
+def _names_of_labels(X: Table) -> Names | None:
+    """What regions call columns whose labels are no text. scikit-learn ignores such labels."""
+    if not is_pandas_like_dataframe(X) or all(isinstance(label, str) for label in X.columns):
+        return None
+    return as_names(named_columns(X) or ())

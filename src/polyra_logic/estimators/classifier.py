@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from polyra_geom.arrays import Bools, Floats, Seed, generator
 from polyra_logic.estimators.base import RegionEstimator
+from polyra_logic.learn.relatives import Relatives, find_relatives
 from polyra_logic.learn.swarm.fit import fit_swarm
 from polyra_logic.learn.swarm.graded import FOLDS, FOR_CLASSES, GradedSwarm, Lens
 from polyra_logic.tree.options import check_count
@@ -63,13 +64,16 @@ class SwarmClassifier(ClassifierMixin, RegionEstimator):  # type: ignore[misc]
         check_classification_targets(labels)
         rng = generator(self.random_state)
         self.classes_, index = np.unique(labels, return_inverse=True)
-        means = np.array([rows[index == k].mean(axis=0) for k in range(len(self.classes_))])
-        self._lens = Lens(rows, FOR_CLASSES, self.n_trees // FOLDS, rng, means[index])
+        classes = [rows[index == k] for k in range(len(self.classes_))]
+        relatives = [find_relatives(own) for own in classes]
+        distinct = [found.once(own) for found, own in zip(relatives, classes, strict=True)]
+        means = np.vstack([np.broadcast_to(own.mean(axis=0), own.shape) for own in distinct])
+        self._lens = Lens(np.vstack(distinct), FOR_CLASSES, self.n_trees // FOLDS, rng, means)
         self._seed = int(rng.integers(2**63))
         self.regions_: dict[Any, Swarm] = {}
         self._graded: dict[Any, GradedSwarm] = {}
-        for label in self.classes_.tolist():
-            self._fit_class(rows[labels == label], label)
+        for own, found, label in zip(classes, relatives, self.classes_.tolist(), strict=True):
+            self._fit_class(own, found, label)
         return self
 
     def add_class(self, X: Table, label: Any) -> Self:
@@ -79,7 +83,7 @@ class SwarmClassifier(ClassifierMixin, RegionEstimator):  # type: ignore[misc]
             raise ValueError(f"the class {label!r} is there already; remove_class() it first")
         if isinstance(label, str) != isinstance(self.classes_.tolist()[0], str):
             raise ValueError(f"the label {label!r} is not of the same kind as {self.classes_}")
-        self._fit_class(rows, label)
+        self._fit_class(rows, find_relatives(rows), label)
         self.classes_ = np.unique(np.append(self.classes_, label))
         return self
 
@@ -113,7 +117,7 @@ class SwarmClassifier(ClassifierMixin, RegionEstimator):  # type: ignore[misc]
             np.array(self.reject_label, dtype=None if same_kind else object),
         )
 
-    def _fit_class(self, rows: Floats, label: Any) -> None:
+    def _fit_class(self, rows: Floats, relatives: Relatives, label: Any) -> None:
         rng = generator(self._seed)
         self.regions_[label] = fit_swarm(
             self._named(rows),
@@ -122,4 +126,4 @@ class SwarmClassifier(ClassifierMixin, RegionEstimator):  # type: ignore[misc]
             random_state=rng,
             n_jobs=self.n_jobs,
         )
-        self._graded[label] = GradedSwarm(rows, self._lens, rng, self.n_jobs)
+        self._graded[label] = GradedSwarm(rows, relatives, self._lens, rng, self.n_jobs)

@@ -8,22 +8,23 @@ from sklearn.base import OutlierMixin
 
 from polyra_geom.arrays import Floats, Ints, Seed, generator
 from polyra_logic.estimators.base import RegionEstimator
+from polyra_logic.estimators.grading import GradedScore, scores_of_stretches
+from polyra_logic.learn.relatives import Relatives, find_relatives
+from polyra_logic.learn.swarm.calibration import allowed_misses, rows_to_vouch_for
 from polyra_logic.learn.swarm.fit import fit_swarm
-from polyra_logic.learn.swarm.graded import (
-    FOLDS,
-    FOR_ANOMALIES,
-    FOR_HIDDEN_ANOMALIES,
-    GradedSwarm,
-    Lens,
-)
+from polyra_logic.learn.swarm.graded import FOLDS
 from polyra_logic.query.swarms import member_counts
 from polyra_logic.tree.options import check_count, check_share
 from polyra_logic.tree.partitions import is_dask, map_rows
+from polyra_logic.tree.swarm import Swarm
 from polyra_logic.tree.tables import Table
 
-_CALIBRATION_ROWS = 10_000
-_HANDICAP = 0.35  # coarse trees decide only where they find a row far stranger than fine ones do
-_HELD_OUT = 0.25
+_DEFAULT_RATE = 0.05
+_CALIBRATION_ROWS, _CALIBRATION_ALARMS = 10_000, 50  # a low rate takes more rows, to show so many
+_ROWS_PER_HELD_OUT = 4
+_FEW_BLOCKS = 4
+"""A log of few stretches shows too little of its range, so the threshold aims lower. Simulated logs
+of five stretches gave over twice the alarms asked for, and longer ones about as many as asked."""
 _REFERENCE_ROWS = 2000
 _NEIGHBOURS = 5
 
@@ -32,7 +33,8 @@ class SwarmOutlierDetector(OutlierMixin, RegionEstimator):  # type: ignore[misc]
     """Scores rows by how far they lie outside the shape of the training rows.
 
     Args:
-        false_alarm_rate: The share of fresh, normal rows that `predict` calls outliers.
+        false_alarm_rate: The share of fresh, normal rows that `predict` calls outliers. The
+            default is 0.05, or what very few rows allow; a rate below `1 / (rows + 1)` is refused.
         scoring: "graded" measures how far a row lies beyond its slabs. The paper's two count
             members: the share that hold ("fraction", Eq. 33), or the share of those whose
             condition it meets ("conditional", Eq. 34).
@@ -53,7 +55,7 @@ class SwarmOutlierDetector(OutlierMixin, RegionEstimator):  # type: ignore[misc]
     def __init__(
         self,
         *,
-        false_alarm_rate: float = 0.05,
+        false_alarm_rate: float | None = None,
         scoring: Literal["graded", "fraction", "conditional"] = "graded",
         n_trees: int = 384,
         n_members: int = 2000,
@@ -69,41 +71,32 @@ class SwarmOutlierDetector(OutlierMixin, RegionEstimator):  # type: ignore[misc]
 
     def fit(self, X: Table, y: Any = None) -> Self:
         """Learn from rows that are mostly normal."""
-        check_share("false_alarm_rate", self.false_alarm_rate, zero=False)
+        if self.false_alarm_rate is not None:
+            check_share("false_alarm_rate", self.false_alarm_rate, zero=False)
         check_count("n_trees", self.n_trees, FOLDS)
         if self.scoring not in ("graded", "fraction", "conditional"):
             raise ValueError(
                 f'scoring must be "graded", "fraction" or "conditional", not {self.scoring!r}'
             )
         rows, rng = self._training_data(X, ensure_min_samples=2), generator(self.random_state)
-        shuffled = rng.permutation(len(rows))
+        relatives, rate = find_relatives(rows), self.false_alarm_rate or _DEFAULT_RATE
+        self._check_enough_rows(relatives.n_distinct)
+        shuffled = rng.permutation(relatives.once(np.arange(len(rows))))
         self._reference = rows[shuffled[:_REFERENCE_ROWS]]
-        settings: dict[str, Any] = {
-            "n_members": self.n_members,
-            "random_state": rng,
-            "n_jobs": self.n_jobs,
-        }
+        most = max(_CALIBRATION_ROWS, math.ceil(_CALIBRATION_ALARMS / rate))
         if self.scoring == "graded":
-            groups = self.n_trees // FOLDS
-            self._fine, self._coarse = (
-                GradedSwarm(rows, Lens(rows, recipes, count, rng), rng, self.n_jobs)
-                for recipes, count in (
-                    (FOR_ANOMALIES, groups),
-                    (FOR_HIDDEN_ANOMALIES, groups // 4 + 1),
+            trees = self.n_trees // FOLDS, rng, self.n_jobs
+            self._graded = GradedScore(rows, relatives, shuffled[:most], *trees)
+            self.region_, scores = self._swarm(rows, rng), self._graded.left_out
+            if relatives.n_blocks:
+                scores = scores_of_stretches(
+                    relatives.once(rows), relatives.n_blocks, rate, most, *trees
                 )
-            )
-            fine, coarse = (
-                np.quantile(g.grade(self._reference), 0.9) for g in (self._fine, self._coarse)
-            )
-            self._handicap = coarse - fine + _HANDICAP
-            self.region_ = fit_swarm(self._named(rows), **settings)
-            unseen = rows[shuffled[:_CALIBRATION_ROWS]]
-        else:  # a training row breaks no member, so the threshold needs rows that are held out
-            count = min(math.ceil(_HELD_OUT * len(rows)), _CALIBRATION_ROWS)
-            unseen, seen = rows[shuffled[:count]], rows[shuffled[count:]]
-            self.region_ = fit_swarm(self._named(seen), extend=0, min_points=1, **settings)
-        scores = np.sort(self._scores(unseen))
-        self.offset_ = float(scores[max(int(self.false_alarm_rate * (len(scores) + 1)) - 1, 0)])
+        else:
+            scores = self._fit_counted(rows, relatives, most, rng)
+        if relatives.n_blocks:
+            rate *= 1 - (_FEW_BLOCKS / relatives.n_blocks) ** 2
+        self.offset_ = float(np.sort(scores)[allowed_misses(1 - rate, len(scores))])
         return self
 
     def score_samples(self, X: Table) -> Floats:
@@ -138,11 +131,41 @@ class SwarmOutlierDetector(OutlierMixin, RegionEstimator):  # type: ignore[misc]
             found[k] = scores[:-1] - scores[-1]
         return found
 
+    def _check_enough_rows(self, n_distinct: int) -> None:
+        if self.false_alarm_rate is None:
+            return
+        least = rows_to_vouch_for(self.false_alarm_rate)
+        least *= 1 if self.scoring == "graded" else _ROWS_PER_HELD_OUT
+        if n_distinct < least:
+            raise ValueError(
+                f"false_alarm_rate={self.false_alarm_rate} needs at least {least} rows, but there "
+                f"are {n_distinct}, counting repeated rows once; raise it"
+            )
+
+    def _fit_counted(
+        self, rows: Floats, relatives: Relatives, most: int, rng: np.random.Generator
+    ) -> Floats:
+        """The scores of rows that are held out, as a training row breaks no member."""
+        distinct, groups = relatives.once(rows), relatives.once(relatives.groups())
+        turn = rng.permutation(groups.max() + 1)[groups]
+        count = min(math.ceil(len(distinct) / _ROWS_PER_HELD_OUT), most)
+        unseen = turn <= np.sort(turn)[count - 1]
+        seen = distinct if unseen.all() else distinct[~unseen]
+        self.region_ = self._swarm(seen, rng, extend=0, min_points=1)
+        return self._scores(distinct[unseen])
+
+    def _swarm(self, rows: Floats, rng: np.random.Generator, **options: Any) -> Swarm:
+        return fit_swarm(
+            self._named(rows),
+            n_members=self.n_members,
+            random_state=rng,
+            n_jobs=self.n_jobs,
+            **options,
+        )
+
     def _scores(self, rows: Floats) -> Floats:
         if self.scoring == "graded":
-            return np.asarray(
-                -np.maximum(self._fine.grade(rows), self._coarse.grade(rows) - self._handicap)
-            )
+            return self._graded.of(rows)
         met, broken = member_counts(self.region_, rows, self.n_jobs)
         judges = len(self.region_) if self.scoring == "fraction" else np.maximum(met, 1)
         return np.asarray(1 - broken / judges)

@@ -7,15 +7,17 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.linear_model import RidgeCV
 
-from polyra_geom.arrays import Floats, Ints, Seed, generator
+from polyra_geom.arrays import Floats, Ints, Seed, generator, ordered_dot
 from polyra_geom.neighbours import Neighbours, affordable
 from polyra_logic.estimators.base import RegionEstimator
+from polyra_logic.learn.relatives import find_relatives
 from polyra_logic.learn.swarm.fit import fit_swarm
 from polyra_logic.query.swarms import intervals_of_last
 from polyra_logic.tree.swarm import Swarm
 from polyra_logic.tree.tables import Table
 
 _NEIGHBOURS = 10
+_PENALTIES = np.logspace(-9, 2, 12)  # of the trend, for each row
 _HAIRLINE = 0.1  # of the length of all of a row's intervals
 
 
@@ -63,22 +65,28 @@ class SwarmRegressor(RegressorMixin, RegionEstimator):  # type: ignore[misc]
         name = str(getattr(y, "name", None) or "y")
         while name in self._names():
             name += "_"
-        self._middle, spread = rows.mean(axis=0), rows.std(axis=0)
-        self._scale = np.where(np.ptp(rows, axis=0), spread, 1)
-        standard = (rows - self._middle) / self._scale
-        ridge = RidgeCV(len(rows) * np.logspace(-9, 2, 12)).fit(standard, output.astype(float))
+        table = np.column_stack([rows, output]).astype(float, copy=False)
+        relatives = find_relatives(table)
+        distinct = relatives.once(rows)
+        self._middle, spread = distinct.mean(axis=0), distinct.std(axis=0)
+        self._scale = np.where(np.ptp(distinct, axis=0), spread, 1)
+        standard = (distinct - self._middle) / self._scale
+        ridge = RidgeCV(len(distinct) * _PENALTIES).fit(
+            standard, relatives.once(output).astype(float)
+        )
         self._slope = ridge.coef_ / self._scale
-        rest = output - rows @ self._slope
+        rest = output - ordered_dot(self._slope, rows)  # so that copies stay equal
         sheared = fit_swarm({**self._named(rows), name: rest}, **self.get_params())
         kept = affordable(standard, generator(self.random_state))
-        self._neighbours, self._rest = Neighbours(standard[kept]), rest[kept]
+        self._neighbours, self._rest = Neighbours(standard[kept]), relatives.once(rest)[kept]
         directions = sheared.directions - np.outer(sheared.directions[:, -1], [*self._slope, 0])
         self.region_ = Swarm(
             directions,
             sheared.conditions,
             sheared.consequents,
             names=sheared.variables,
-            rows=np.column_stack([rows, output]),
+            rows=table,
+            coverage=sheared.coverage,
         )
         return self
 

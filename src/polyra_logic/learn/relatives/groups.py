@@ -1,8 +1,9 @@
 """Copies and logs together, as one label for each row."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from polyra_geom.arrays import Floats, Ints
 from polyra_logic.learn.relatives.copies import originals_of
@@ -28,6 +29,10 @@ class Relatives(NamedTuple):
     def n_distinct(self) -> int:
         """The number of rows, with copies counted once."""
         return self.n_rows if self.distinct is None else len(self.distinct)
+
+    def once(self, values: NDArray[Any]) -> NDArray[Any]:
+        """An array with an entry for each row, less the entries of copies."""
+        return values if self.distinct is None else values[self.distinct]
 
     def groups(self) -> Ints:
         """See `related_groups`."""

@@ -17,12 +17,17 @@ _SHORT_LAG, _LONG_LAGS_PER_TABLE = 4, 100
 _LEAST_LEAD = 0.15
 """The longer lag must bend more, net, at this share of the places, and beyond chance."""
 _LEAD_DEVIATION = 1.15  # measured on independent rows, over the root of the number of places
-_FALSE_LOGS = 1e-3  # a bound on the share of independent tables that pass one test
+_FALSE_LOGS, _FALSE_CONFIRMATIONS = 1e-3, 0.05
+"""Bounds on the share of independent tables that pass the first test, and the last."""
 _LEAST_BEND = 0.05
 """Of a column's typical step between random rows. The gaps in a sorted column bend it less."""
 _SMOOTH = 8
 """Four times the lag bends a random walk twice as much, and a smooth curve sixteen times."""
 _ONE_WAY = 0.5  # the net share of its steps that go one way in a sorted column
+_CALM, _JUMP, _LEAST_JUMP = 0.8, 2.5, 0.25
+"""A jump's square is `_JUMP` times that of the `_CALM` share of steps, as a few in a hundred normal
+ones are. It is also at least half a random step, which the last digit of a reading is not."""
+_MAX_SERIES = 32  # more columns would tell little more about the log's memory
 _FORGOTTEN = 0.9
 """A log has forgotten a row once it is this share of a random step away from it."""
 _MEMORIES_PER_BLOCK = 4  # so that few rows of a block have relatives in the next
@@ -51,7 +56,10 @@ def count_blocks(rows: Floats) -> int | None:
         wide = _typical(_bends(rows, places, long_lag)[:, columns]) > _LEAST_BEND * step
         if not wide.any():
             return None
-        memory = _memory(rows, columns[wide], places, step[wide])
+        series, step = rows[:, columns[wide][:_MAX_SERIES]], step[wide][:_MAX_SERIES]
+        if not _wander_between_jumps(series, step, places, {_SHORT_LAG, long_lag}):
+            return None
+        memory = _memory(series, places, step)
     return max(_LEAST_BLOCKS, n // (_MEMORIES_PER_BLOCK * memory))
 
 
@@ -69,12 +77,12 @@ def _typical(steps: Floats) -> Floats:
     return np.asarray((roots / np.maximum(known.sum(axis=0), 1)) ** 2)
 
 
-def _grow(rows: Floats, places: Ints, lag: int) -> Bools:
+def _grow(rows: Floats, places: Ints, lag: int, risk: float = _FALSE_LOGS) -> Bools:
     """A sign test, for each column, of whether it bends more over `lag` rows than over one."""
     difference = _bends(rows, places, lag) - _bends(rows, places, 1)
     lead = np.count_nonzero(difference > 0, axis=0) - np.count_nonzero(difference < 0, axis=0)
     count = np.count_nonzero(np.isfinite(difference), axis=0)
-    by_chance = _LEAD_DEVIATION * np.sqrt(2 * math.log(rows.shape[1] / _FALSE_LOGS) * count)
+    by_chance = _LEAD_DEVIATION * np.sqrt(2 * math.log(rows.shape[1] / risk) * count)
     return np.asarray(lead > np.maximum(_LEAST_LEAD * count, by_chance))
 
 
@@ -109,11 +117,21 @@ def _off_chord(rows: Floats, clock: Floats, places: Ints, lag: int) -> Floats:
     return np.asarray(rows[places] - rows[before] - share * (rows[after] - rows[before]))
 
 
-def _memory(rows: Floats, columns: Ints, places: Ints, random_step: Floats) -> int:
+def _wander_between_jumps(
+    series: Floats, random_step: Floats, places: Ints, lags: set[int]
+) -> bool:
+    """Whether bends grow where no jump is near. A table sorted by a hidden group only jumps."""
+    steps = np.nan_to_num((np.diff(series, axis=0) / random_step) ** 2).mean(axis=1)
+    jumps = np.append(0, np.cumsum(steps > max(_JUMP * np.quantile(steps, _CALM), _LEAST_JUMP)))
+    calm = {lag: places[jumps[places + lag] == jumps[places - lag]] for lag in lags}
+    return any(_grow(series, calm[lag], lag, _FALSE_CONFIRMATIONS).any() for lag in lags)
+
+
+def _memory(rows: Floats, places: Ints, random_step: Floats) -> int:
     """The lag after which most of these columns have forgotten their value."""
-    lag, here = 2, rows[np.ix_(places, columns)]
+    lag, here = 2, rows[places]
     while lag * _MEMORIES_PER_BLOCK * _LEAST_BLOCKS < len(rows):
-        later = rows[np.ix_((places + lag) % len(rows), columns)]
+        later = rows[(places + lag) % len(rows)]
         if np.median(_typical(later - here) / random_step) >= _FORGOTTEN:
             break
         lag = math.ceil(lag * math.sqrt(2))

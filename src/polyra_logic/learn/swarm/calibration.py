@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from polyra_geom.extremes import Extremes
 
 _MAX_PENDING = 1 << 20
+_ENOUGH_MISSED_BLOCKS = 2
+LOG_FOLDS = 5
+"""The stretches of a log are dealt out to this many folds."""
 LEAST_WIDTH = 0.01
 """A slab counts as at least this share of its direction's range; ties can leave it no width."""
 
@@ -43,6 +46,11 @@ def rows_to_vouch_for(miss_rate: float) -> int:
 def allowed_misses(coverage: float, n_rows: int) -> int:
     """How many left-out rows may be missed, if fresh ones are to be held at this rate."""
     return max(0, math.floor((1 - coverage) * (n_rows + 1) * (1 + UNCHANGED)) - 1)
+
+
+def folds_to_fit(n_blocks: int, miss_rate: float) -> int:
+    """How many of a log's folds to leave out, in turn. A long log shows its misses in fewer."""
+    return min(LOG_FOLDS, math.ceil(_ENOUGH_MISSED_BLOCKS * LOG_FOLDS / (n_blocks * miss_rate)))
 
 
 def needs_of(extremes: "Extremes", floors: Floats) -> Floats:

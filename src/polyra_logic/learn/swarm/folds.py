@@ -9,15 +9,13 @@ from functools import partial
 import numpy as np
 
 from polyra_geom.arrays import Floats
-from polyra_logic.learn.swarm.calibration import allowed_misses
+from polyra_logic.learn.swarm.calibration import LOG_FOLDS, allowed_misses, folds_to_fit
 from polyra_logic.learn.swarm.members import Members
 from polyra_logic.learn.swarm.settings import Settings
 from polyra_logic.learn.swarm.sifting import Sifted
 from polyra_logic.query.swarms import swarm_holds
 from polyra_logic.tree.swarm import Swarm
 
-_FOLDS = 5
-_ENOUGH_MISSED_BLOCKS = 2  # a long log shows in fewer folds what its coverage is
 _CELLS_PER_FOLD, _MIN_ROWS_PER_FOLD = 1 << 18, 2000
 _SHARES = 1e-3, 1e3  # the widenings between which the right one is sought
 _HALVINGS = 9  # they find it to within 3%
@@ -30,11 +28,10 @@ def widening_for_log(
     n, coverage = sifted.core.n_rows, settings.coverage_for(sifted.n_distinct)
     cuts = np.arange(n_blocks + 1) * n // n_blocks
     runs = np.column_stack([cuts[:-1], cuts[1:]])
-    needed = math.ceil(_ENOUGH_MISSED_BLOCKS * _FOLDS / (n_blocks * (1 - coverage)))
     most = max(_CELLS_PER_FOLD // len(sifted.order), _MIN_ROWS_PER_FOLD)
     fits, rows = [], []
-    for fold in range(min(_FOLDS, needed)):
-        unseen, seen = sifted.core.split(runs[fold::_FOLDS].ravel())
+    for fold in range(folds_to_fit(n_blocks, 1 - coverage)):
+        unseen, seen = sifted.core.split(runs[fold::LOG_FOLDS].ravel())
         count = math.ceil(enough * seen.n_rows / n)
         fits.append(Members(seen, sifted.columns_of(seen), settings, count, rng))
         every = partial(_every, -(-unseen.n_rows // most))

@@ -1,23 +1,29 @@
 """A swarm for grading rows rather than deciding them: how far does a row lie beyond its slabs?
 
 Its members are the leaves of random trees, so each row meets the condition of one member in each
-tree. Trees come in groups that share directions and a sample, of which each leaves out a quarter.
+tree. Trees come in groups that share directions and a sample, of which each leaves out a quarter:
+of the rows, or of the stretches of a log.
 """
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from polyra_geom.arrays import Floats, Ints, Singles
 from polyra_geom.kernels.forest import WIDTH, grow, measure, project_rows
 from polyra_geom.parallel import blocks, one_blas_thread, run, thread_count
+from polyra_logic.learn.relatives import Relatives
+from polyra_logic.learn.relatives.copies import fingerprints
+from polyra_logic.learn.swarm.columns import column_order
 
 FOLDS = 4
 _MAX_SAMPLE = 8192
 _SHRINKAGE = 0.02
 _LEAST_SPREAD = 0.1
+_JITTER = 1e-3  # gives the difference of two equal rows a direction
 _MAX_WHITENED = 2048
 _ROWS_PER_TASK = 8192
 
@@ -55,6 +61,7 @@ class Lens:
     ) -> None:
         """With each row's `expected` value, such as its class's mean, what is left is whitened."""
         self.recipes = [recipes[group % len(recipes)] for group in range(groups)]
+        self.order = column_order(rows)
         width = np.ptp(rows, axis=0)
         self.middle = rows.min(axis=0) + (rows - rows.min(axis=0)).mean(axis=0)
         spread = ((rows - self.middle) / np.where(width, width, 1)).std(axis=0) * width
@@ -73,7 +80,7 @@ class Lens:
 
     def standardise(self, rows: Floats) -> Floats:
         """Rows as columns, in standard deviations from the mean."""
-        return np.ascontiguousarray(((rows - self.middle) / self.scale).T)
+        return np.asarray(((rows - self.middle) / self.scale).T.take(self.order, axis=0))
 
 
 def _whitening(sample: Floats) -> Floats | None:
@@ -101,7 +108,7 @@ def _directions(
             part *= (chosen[..., None] == np.arange(d)).any(axis=1)
         elif kind == "difference":
             first, second = rng.integers(n, size=(2, count))
-            part = 1e-3 * part + (sample[:, first] - sample[:, second]).T
+            part = _JITTER * part + (sample[:, first] - sample[:, second]).T
         elif kind == "white" and whitening is not None:
             part = part @ whitening
         parts.append(part)
@@ -110,9 +117,10 @@ def _directions(
 
 class _Group(NamedTuple):
     directions: Floats
-    rows: Ints
-    """The sample, sorted."""
+    units: Ints
+    """The rows, or stretches of a log, that the sample is from; sorted."""
     folds: Ints
+    """For each of these, the tree that leaves it out."""
     values: Singles
     trees: list[tuple[Ints, Singles]]
 
@@ -121,14 +129,26 @@ class GradedSwarm:
     """Grades rows against training rows. A training row is graded as if it had been left out."""
 
     def __init__(
-        self, rows: Floats, lens: Lens, rng: np.random.Generator, n_jobs: int | None
+        self,
+        rows: Floats,
+        relatives: Relatives,
+        lens: Lens,
+        rng: np.random.Generator,
+        n_jobs: int | None,
     ) -> None:
         self.lens, self._n_jobs = lens, n_jobs
-        # A row with a twin stays covered by the twin when it is left out, so it needs no entry.
-        keys, first, counts = np.unique(_fingerprints(rows), return_index=True, return_counts=True)
-        self._keys, self._known = keys, np.where(counts == 1, first, -1)
+        units = relatives.groups()
+        # A row that recurs by chance stays covered when it is left out, so it needs no entry.
+        own = np.ones(len(rows), dtype=bool)
+        if relatives.original is not None:
+            own = relatives.original == np.arange(len(rows))
+        self._keys, first, kind = np.unique(
+            fingerprints(rows), return_index=True, return_inverse=True
+        )
+        self._known = np.where(np.bincount(kind, own) > 1, -1, units[first])
+        grow_group = partial(self._grow, relatives.once(rows), units[own])
         tasks = list(zip(lens.directions, lens.recipes, rng.spawn(len(lens.recipes)), strict=True))
-        self._groups = run(lambda task: self._grow(rows, *task), tasks, "Growing trees", n_jobs)
+        self._groups = run(lambda task: grow_group(*task), tasks, "Growing trees", n_jobs)
 
     def grade(self, rows: Floats) -> Floats:
         """The mean log distance beyond the slabs. Higher is stranger."""
@@ -137,27 +157,33 @@ class GradedSwarm:
         return np.concatenate([[], *run(self._grade, tasks, "Scoring rows", self._n_jobs)])
 
     def _grow(
-        self, rows: Floats, directions: Floats, recipe: Recipe, rng: np.random.Generator
+        self,
+        rows: Floats,
+        units: Ints,
+        directions: Floats,
+        recipe: Recipe,
+        rng: np.random.Generator,
     ) -> _Group:
         chosen = np.sort(rng.choice(len(rows), min(len(rows), recipe.sample), replace=False))
-        folds = rng.permutation(len(chosen)) % FOLDS
+        sampled, unit = np.unique(units[chosen], return_inverse=True)
+        folds = rng.permutation(len(sampled)) % FOLDS
         values, trees = project_rows(self.lens.standardise(rows[chosen]), directions), []
         for fold in range(FOLDS):
-            bag = np.flatnonzero((folds != fold) | (len(chosen) == 1))
+            bag = np.flatnonzero((folds[unit] != fold) | (len(sampled) == 1))
             trees.append(
                 grow(values, bag, recipe.splitting, recipe.leaf, int(rng.integers(1, 2**31 - 1)))
             )
-        return _Group(directions, chosen, folds, values, trees)
+        return _Group(directions, sampled, folds, values, trees)
 
     def _grade(self, rows: Floats) -> Floats:
-        points, scores, keys = self.lens.standardise(rows), np.zeros(len(rows)), _fingerprints(rows)
+        points, scores, keys = self.lens.standardise(rows), np.zeros(len(rows)), fingerprints(rows)
         place = np.minimum(np.searchsorted(self._keys, keys), len(self._keys) - 1)
         known = np.where(self._keys[place] == keys, self._known[place], -1)
         seen = np.flatnonzero(known >= 0)
         distances = np.empty((FOLDS, len(rows)), dtype=np.float32)
         for group in self._groups:
-            place = np.minimum(np.searchsorted(group.rows, known[seen]), len(group.rows) - 1)
-            sampled = group.rows[place] == known[seen]
+            place = np.minimum(np.searchsorted(group.units, known[seen]), len(group.units) - 1)
+            sampled = group.units[place] == known[seen]
             targets = project_rows(points, group.directions)
             for tree, out in zip(group.trees, distances, strict=True):
                 measure(targets, group.values, *tree, out)
@@ -166,11 +192,3 @@ class GradedSwarm:
             grades[seen[sampled]] = logs[group.folds[place[sampled]], seen[sampled]]
             scores += grades
         return scores / len(self._groups)
-
-
-def _fingerprints(rows: Floats) -> Any:
-    """A 64-bit hash of each row."""
-    bits = np.ascontiguousarray(rows + 0.0).view(np.uint64)
-    mixed = (bits ^ (bits >> 32)) * np.uint64(0x9E3779B97F4A7C15)
-    factors = np.random.default_rng(0).integers(2**63, size=rows.shape[1], dtype=np.uint64) * 2 + 1
-    return (mixed ^ (mixed >> 29)) @ factors

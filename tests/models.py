@@ -2,6 +2,9 @@
 
 import numpy as np
 
+NO_GAP = {"mip_rel_gap": 0}
+"""The default gap is a share of the objective, which is hours if that holds a time stamp."""
+
 
 def dot(cost, xs):
     return sum(float(c) * x for c, x in zip(cost, xs, strict=True))
@@ -30,7 +33,7 @@ def pyomo(low, high):
 
     def solve(cost):
         model.cost.expr = dot(cost, model.x.values())
-        result = pyo.SolverFactory("appsi_highs").solve(model, load_solutions=False)
+        result = pyo.SolverFactory("appsi_highs").solve(model, load_solutions=False, options=NO_GAP)
         if pyo.check_optimal_termination(result):
             model.solutions.load_from(result)
         return result
@@ -46,7 +49,7 @@ def pulp(low, high):
 
     def solve(cost):
         model.setObjective(dot(cost, xs))
-        return model.solve(pulp.HiGHS(msg=False))
+        return model.solve(pulp.HiGHS(msg=False, gapRel=0))
 
     return model, xs, solve
 
@@ -58,19 +61,19 @@ def cvxpy(low, high):
     return (
         constraints,
         x,
-        lambda cost: cp.Problem(cp.Minimize(cost @ x), constraints).solve("HIGHS"),
+        lambda cost: cp.Problem(cp.Minimize(cost @ x), constraints).solve("HIGHS", **NO_GAP),
     )
 
 
 def mathopt(low, high):
     from ortools.math_opt.python import mathopt
 
-    model = mathopt.Model()
+    model, settings = mathopt.Model(), mathopt.SolveParameters(relative_gap_tolerance=0)
     xs = [model.add_variable(lb=a, ub=b) for a, b in zip(low, high, strict=True)]
 
     def solve(cost):
         model.minimize(dot(cost, xs))
-        return mathopt.solve(model, mathopt.SolverType.HIGHS)
+        return mathopt.solve(model, mathopt.SolverType.HIGHS, params=settings)
 
     return model, xs, solve
 
@@ -78,7 +81,7 @@ def mathopt(low, high):
 def gurobi(low, high):
     import gurobipy
 
-    model = gurobipy.Model(env=gurobipy.Env(params={"OutputFlag": 0}))
+    model = gurobipy.Model(env=gurobipy.Env(params={"OutputFlag": 0, "MIPGap": 0, "Threads": 1}))
     x = model.addMVar(len(low), low, high)
 
     def solve(cost):
@@ -112,9 +115,14 @@ def linopy(low, high):
 
     def solve(cost):
         model.add_objective((x * pd.Series(cost)).sum(), overwrite=True)
-        return model.solve("highs", output_flag=False)
+        return model.solve("highs", io_api="direct", output_flag=False, **NO_GAP)
 
     return model, x, solve
+
+
+def singles(xs, count):
+    """A library's vector as a list of its variables."""
+    return [xs.isel(dim_0=k, drop=True) if hasattr(xs, "isel") else xs[k] for k in range(count)]
 
 
 LIBRARIES = [highs, pyomo, pulp, cvxpy, mathopt, gurobi, scip, linopy]

@@ -1,10 +1,8 @@
 """The one place that calls HiGHS. Callers shift and scale their problems first."""
 
 import threading
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -69,28 +67,6 @@ def minimize(cost: Floats, A: Floats, b: Floats) -> Solution:
         if status is not None:
             return _unsolved(status)
     raise SolverError(f"HiGHS could not solve a linear program: {solver.getModelStatus().name}")
-
-
-def write(
-    path: Path,
-    cost: Floats,
-    A: Any,
-    row_lower: Floats,
-    row_upper: Floats,
-    lower: Floats,
-    upper: Floats,
-    integer: Bools,
-    names: Sequence[str],
-) -> None:
-    """Write a program, whose `A` is sparse by rows, in the format that the path's ending names."""
-    solver = _new_solver({})
-    matrix = A.indptr[:-1], A.indices, A.data
-    _pass(solver, cost, (lower, upper, row_lower, row_upper), matrix, integer)
-    for column, name in enumerate(names):
-        _check(solver.passColName(column, name), f"the name {name}")
-    for row in range(len(row_lower)):
-        _check(solver.passRowName(row, f"aux0_row{row}"), "a row's name")
-    _check(solver.writeModel(str(path)), "to write the file")
 
 
 def _run(solver: Any) -> None:

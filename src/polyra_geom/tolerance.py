@@ -1,6 +1,7 @@
 """Every tolerance of the library. Membership has none.
 
-Each is a share of some size, never an absolute amount, so none depends on the user's units.
+Each is a share of some size, so none depends on the user's units; only MIP solvers' own limits
+are absolute amounts.
 Constants that only steer a search or a fit, and cannot make an answer wrong, live with that search.
 """
 
@@ -33,6 +34,24 @@ CLEAR = 1e-6
 UNCHANGED = 1e-9
 """A number from the user that moves by less than this share of itself was only rounded: a constant
 column after a change of units, or the rate `1 - 0.99`."""
+
+MIP_TOLERANCE = 1e-6
+"""How far a MIP solver lets a row of size 1 be broken, or a binary be from whole, by default."""
+
+MIP_MARGIN = 1e-5
+"""The default step from a strict inequality's boundary in a MIP, which that cannot undo."""
+
+MIP_NO_SOLUTION = 1e-3
+"""Values that break one of a model's rows by this share were not found by a solver."""
+
+MIP_COEFFICIENTS = (1e-7, 1e13)
+"""The sizes of coefficient that are safe. Solvers drop those up to 1e-9, and refuse 1e15."""
+
+MIP_LEAST_RANGE = 1e-10
+"""Solvers take a variable with a narrower range for a constant, however its rows are scaled."""
+
+MIP_INFINITY = 1e20
+"""Solvers read a bound from here on as no bound."""
 
 TINY = 1e-300
 """Not a tolerance: it keeps a divisor off zero, or gives a zero a sign."""

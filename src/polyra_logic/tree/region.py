@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeAlias
 
+from polyra_geom.tolerance import MIP_MARGIN
 from polyra_logic.tree.names import Names
 
 if TYPE_CHECKING:
@@ -268,11 +269,12 @@ class Region(ABC):
         *,
         bounds: BoundsLike = None,
         formulation: Literal["auto", "hull", "big-m"] = "auto",
-        margin: float = 1e-5,
+        margin: float = MIP_MARGIN,
         max_binaries: int = 1000,
     ) -> Milp:
         """Sparse matrices for `scipy.optimize.milp` or a file. See `add_region_constr`."""
-        from polyra_logic.export.mip.formulation import Style, to_milp
+        from polyra_logic.export.mip.formulation import Style
+        from polyra_logic.export.mip.program import to_milp
 
         return to_milp(self, bounds, Style(formulation, margin, max_binaries))
 

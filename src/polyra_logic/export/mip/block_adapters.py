@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from polyra_logic.export.mip.adapter import Adapter, Terms
-from polyra_logic.export.mip.program import Program, Row
+from polyra_geom.tolerance import MIP_NO_SOLUTION
+from polyra_logic.export.mip.adapter import Adapter, Term, Terms, too_old
+from polyra_logic.export.mip.rows import Program, Row
 
 
 class Cvxpy(Adapter):
@@ -15,113 +16,145 @@ class Cvxpy(Adapter):
 
     library = "cvxpy"
 
+    def __init__(self, model: Any, name: str) -> None:
+        super().__init__(model, name)
+        if not hasattr(self.lib.Expression, "get_bounds"):
+            raise too_old("cvxpy", "1.9", self.lib.__version__)
+        # A solver that stops with no solution may hand back zeros, and the list has no status.
+        self._solved = self.lib.Variable()
+        self._marker = [self._solved == 1]
+
     def elements(self, x: Any) -> list[Any]:
-        return [x[k] for k in range(x.size)] if hasattr(x, "size") else list(x)
+        if not isinstance(x, self.lib.Expression):
+            return list(x)
+        return [x[k] for k in range(x.shape[0])] if x.ndim else [x]
+
+    def is_variable(self, column: Any) -> bool:
+        return not column.constants() and not column.parameters()
+
+    def is_mutable(self, expression: Any) -> bool:
+        bounds = [end for v in expression.variables() for end in v.parameters()]
+        return any(all(p is not end for end in bounds) for p in expression.parameters())
 
     def add(self, program: Program, rows: Sequence[Row]) -> None:
-        own = len(program.widths)
-        fresh = np.array(program.binary[sum(part.size for part in self.columns[own:]) :])
-        added = []
+        known = sum(part.size for part in self.columns[program.n_given :])
+        fresh, added = np.array(program.binary[known:]), []
         if len(fresh):
             block = self.lib.Variable(
                 len(fresh), boolean=(np.flatnonzero(fresh),) if fresh.any() else False
             )
             self.columns.append(block)
-            added += [block >= 0, block <= 1]
+            added += [block >= 0, block <= np.array(program.upper[known:])]
         parts = [self.lib.reshape(part, (-1,), order="C") for part in self.columns]
         for equal in (False, True):
             if chosen := [row for row in rows if row.equal == equal]:
                 total = program.matrix(chosen) @ self.lib.hstack(parts)
                 bounds = np.array([row.bound for row in chosen])
                 added.append(total == bounds if equal else total <= bounds)
+        added, self._marker = added + self._marker, []
         self.model.extend(added)
         self.constraints += added
 
-    def terms(self, expression: Any) -> Terms:
-        low, high = (np.asarray(end, dtype=float).item() for end in expression.get_bounds())
-        return 0.0, [(1.0, low, high)]
+    def terms(self, expression: Any) -> Terms | None:
+        if not (
+            isinstance(expression, self.lib.Expression)
+            and expression.is_affine()
+            and expression.size == 1
+        ):
+            return None
+        with np.errstate(invalid="ignore"):  # it multiplies infinite bounds by zero
+            low, high = (np.asarray(end, dtype=float).item() for end in expression.get_bounds())
+        return 0.0, [Term(id(expression), expression, 1.0, low, high)]
 
-    def values(self, expressions: list[Any], result: Any) -> list[Any] | None:
-        found = [expression.value for expression in expressions]
+    def values(self, variables: list[Any], result: Any) -> list[Any] | None:
+        if self._solved.value is None or self._solved.value < 0.5:
+            return None
+        found = [variable.value for variable in variables]
         return [None if value is None else np.asarray(value).item() for value in found]
 
 
 class Linopy(Adapter):
-    """linopy. Its expressions are arrays, so rows go in as blocks."""
+    """linopy. Its expressions are arrays, so rows go in as blocks. `columns` holds labels."""
 
     library = "linopy"
-
-    def __init__(self, model: Any, name: str) -> None:
-        super().__init__(model, name)
-        self._labels: list[int] = []
 
     def elements(self, x: Any) -> list[Any]:
         if not hasattr(x, "isel"):
             return list(x)
         return [x.isel({next(iter(x.indexes)): k}) for k in range(len(self.labels(x)))]
 
-    def labels(self, x: Any) -> tuple[Any, ...]:
-        return tuple(x.coords[next(iter(x.indexes))].values.tolist()) if hasattr(x, "isel") else ()
+    def labels(self, x: Any) -> list[Any]:
+        if not hasattr(x, "isel"):
+            return super().labels(x)
+        if len(x.coord_dims) != 1:
+            raise ValueError(f"x must have one dimension, not {len(x.coord_dims)}; use a mapping")
+        return list(x.indexes[x.coord_dims[0]].tolist())
 
     def add(self, program: Program, rows: Sequence[Row]) -> None:
         pandas, xarray = importlib.import_module("pandas"), importlib.import_module("xarray")
-        own = len(program.widths)
-        labels = self._labels
-        fresh = np.array(program.binary[len(labels) :], dtype=bool)
-        found: list[tuple[Any, ...]] = []
-        new_labels = np.empty(len(fresh), dtype=int)
+        known = len(self.columns) - program.n_given
+        fresh, upper = np.array(program.binary[known:], dtype=bool), np.array(program.upper[known:])
+        labels = np.empty(len(fresh), dtype=int)
         for binary in np.unique(fresh):
-            name = f"{self.name}_v{len(labels)}{'b' * int(binary)}"
-            coords = [pandas.RangeIndex((fresh == binary).sum(), name=f"{name}_index")]
-            block = self.model.add_variables(0, 1, coords, name=name, integer=bool(binary))
-            new_labels[fresh == binary] = block.labels.values
-        labels += new_labels.tolist()
-        flat = [self._flat(part) for part in self.columns[:own]]
-        for row in rows:
-            mine = row.columns < own
-            parts = [
-                (flat[c], value)
-                for c, value in zip(row.columns[mine], row.values[mine], strict=True)
-            ]
-            ids = [*(ids for (_, _, ids), _ in parts), np.take(labels, row.columns[~mine] - own)]
-            factors = [*(value * factors for (_, factors, _), value in parts), row.values[~mine]]
-            bound = row.bound - sum(value * constant for (constant, _, _), value in parts)
-            found.append((np.concatenate(ids).astype(int), np.concatenate(factors), bound))
-        if not found:
+            name, chosen = f"{self.name}_v{known}{'b' * int(binary)}", fresh == binary
+            index = pandas.RangeIndex(chosen.sum(), name=f"{name}_index")
+            most = pandas.Series(upper[chosen], index)
+            block = self.model.add_variables(0, most, [index], name=name, integer=bool(binary))
+            labels[chosen] = block.labels.values
+        self.columns += labels.tolist()
+        if not rows:
             return
-        name, longest = (
-            f"{self.name}_c{len(self.constraints)}",
-            max(len(ids) for ids, _, _ in found),
-        )
+        name, labels = f"{self.name}_c{len(self.constraints)}", np.array(self.columns)
+        shape = len(rows), max(len(row.columns) for row in rows)
+        variables, factors = np.full(shape, -1), np.zeros(shape)
+        for k, row in enumerate(rows):
+            variables[k, : len(row.columns)] = labels[row.columns]
+            factors[k, : len(row.columns)] = row.values
         dims = (f"{name}_index", "_term")
-        data = {
-            key: (
-                dims,
-                [
-                    np.pad(part[k], (0, longest - len(part[k])), constant_values=gap)
-                    for part in found
-                ],
-            )
-            for k, (key, gap) in enumerate((("vars", -1), ("coeffs", 0)))
-        }
-        index = {dims[0]: np.arange(len(found))}
-        total = self.lib.LinearExpression(xarray.Dataset(data, index), self.model)
+        index = {dims[0]: np.arange(len(rows))}
+        data = xarray.Dataset({"vars": (dims, variables), "coeffs": (dims, factors)}, index)
         signs = xarray.DataArray(["=" if row.equal else "<=" for row in rows], index)
-        bounds = xarray.DataArray([bound for _, _, bound in found], index)
+        bounds = xarray.DataArray([row.bound for row in rows], index)
+        total = self.lib.LinearExpression(data, self.model)
         self.constraints.append(self.model.add_constraints(total, signs, bounds, name=name))
 
-    def terms(self, expression: Any) -> Terms:
-        constant, factors, labels = self._flat(expression)
-        table = self.model.variables.flat.set_index("labels").loc[labels]
-        return constant, zip(factors, table["lower"], table["upper"], strict=True)
+    def terms(self, expression: Any) -> Terms | None:
+        if getattr(expression, "model", None) is not self.model:
+            return None
+        flat = expression
+        while hasattr(flat, "to_linexpr") and not isinstance(flat, self.lib.LinearExpression):
+            flat = flat.to_linexpr()
+        if not isinstance(flat, self.lib.LinearExpression) or flat.const.size != 1:
+            return None
+        labels, factors = flat.vars.values.ravel(), flat.coeffs.values.ravel()
+        return flat.const.item(), map(self._term, labels[labels >= 0], factors[labels >= 0])
 
-    def values(self, expressions: list[Any], result: Any) -> list[Any] | None:
+    def _term(self, label: int, factor: float) -> Term:
+        block, place = self._find(label)
+        low, high = (end.values.flat[place] for end in (block.lower, block.upper))
+        return Term(label, label, factor, low, high, block.attrs.get("semi_continuous", False))
+
+    def _find(self, label: int) -> tuple[Any, int]:
+        """The array that holds a variable, and its place there."""
+        block = self.model.variables[self.model.variables.get_name_by_label(int(label))]
+        return block, int(label) - block.range[0]
+
+    def values(self, variables: list[Any], result: Any) -> list[Any] | None:
         if self.model.status != "ok":
             return None
-        return [(1 * expression).solution.item() for expression in expressions]
+        # After a time limit the status is "ok" even if nothing was found.
+        if self.model.termination_condition != "optimal" and not self._is_feasible():
+            return None
+        return [block.solution.values.flat[place] for block, place in map(self._find, variables)]
 
-    def _flat(self, expression: Any) -> tuple[float, Any, Any]:
-        flat = 1 * expression
-        flat = flat.to_linexpr() if hasattr(flat, "to_linexpr") else flat
-        labels, factors = flat.vars.values.ravel(), flat.coeffs.values.ravel()
-        return flat.const.item(), factors[labels >= 0], labels[labels >= 0]
+    def _is_feasible(self) -> bool:
+        if self.model.objective.value is None or not np.isfinite(self.model.objective.value):
+            return False
+        for _, rows in self.model.constraints.items():
+            excess = rows.lhs.solution - rows.rhs
+            excess = np.maximum(excess * (rows.sign != ">="), -excess * (rows.sign != "<="))
+            if (
+                (excess > MIP_NO_SOLUTION * np.maximum(abs(rows.rhs), 1)) & (rows.labels >= 0)
+            ).any():
+                return False
+        return True

@@ -10,16 +10,21 @@ import numpy as np
 
 from polyra_geom import BudgetError, SolverError
 from polyra_geom.arrays import Floats
+from polyra_geom.tolerance import MIP_MARGIN, MIP_TOLERANCE
 from polyra_logic.export.mip.adapter import Adapter
 from polyra_logic.export.mip.block_adapters import Cvxpy, Linopy
-from polyra_logic.export.mip.formulation import SOLVED, Formulation, Style
-from polyra_logic.export.mip.ranges import BoundsLike, read_bounds
-from polyra_logic.export.mip.row_adapters import Gurobi, Highs, MathOpt, Pulp, Pyomo, Scip
+from polyra_logic.export.mip.formulation import Formulation, Style
+from polyra_logic.export.mip.limits import check_variable
+from polyra_logic.export.mip.pyomo_adapter import Pyomo
+from polyra_logic.export.mip.ranges import BoundsLike, read_bounds, within
+from polyra_logic.export.mip.row_adapters import Gurobi, Highs, MathOpt, Pulp, Scip
 from polyra_logic.query.branching import Brancher
 from polyra_logic.query.circuit import remembered
+from polyra_logic.query.decide import is_empty
 from polyra_logic.query.independence import narrowed
 from polyra_logic.rewrite.substitute import substitute
-from polyra_logic.tree.names import listed
+from polyra_logic.tree.build import box
+from polyra_logic.tree.names import listed, positions
 from polyra_logic.tree.region import Region
 
 
@@ -36,7 +41,7 @@ class Check:
     violation: float
 
     def __bool__(self) -> bool:
-        return self.violation <= 5 * SOLVED
+        return self.violation <= 5 * MIP_TOLERANCE
 
 
 class RegionConstraint:
@@ -44,13 +49,33 @@ class RegionConstraint:
 
     Attributes:
         region: The region, with any variables that were given as numbers fixed.
-        margin: The share of its range by which a strict inequality is moved inward.
+        margin: A strict inequality is moved inward by at most this share of its range.
     """
 
-    def __init__(self, adapter: Adapter, region: Region, known: Floats, style: Style) -> None:
-        self.region, self.margin = region, style.margin
-        self._adapter, self._expressions = adapter, list(adapter.columns)
-        self._formulation, self.n_rows = Formulation(region, known, style), 0
+    def __init__(
+        self, adapter: Adapter, region: Region, x: Mapping[str, Any], stated: Floats, style: Style
+    ) -> None:
+        self.region, self.margin, self.n_rows = region, style.margin, 0
+        self._adapter, self._stated = adapter, stated
+        self._expressions, own = adapter.read(x)
+        self._variables, self._known = list(adapter.columns), _tighter(own, stated)
+        self._formulation = Formulation(region, self._known, style, self._expressions)
+        farthest = np.abs(own).max(axis=0, where=np.isfinite(own), initial=0)
+        for column, (name, given) in enumerate(zip(x, self._expressions, strict=True)):
+            if all(adapter.is_variable(self._variables[k]) for k in given.columns):
+                scales, bound = self._formulation.scales, farthest[column]
+                check_variable(name, column, given, scales, adapter.limits, bound)
+            if (
+                self.n_binaries
+                and adapter.is_mutable(x[name])
+                and np.isinf(stated[:, column]).all()
+            ):
+                raise ValueError(
+                    f"{name!r} depends on a parameter that may change between solves; pass "
+                    f"bounds={{{name!r}: (lo, hi)}} that hold for all its values"
+                )
+        for side, column in zip(*np.nonzero(self._known != own), strict=True):
+            self._formulation.impose(side, column, stated[side, column])
         self._flush()
 
     @property
@@ -70,11 +95,16 @@ class RegionConstraint:
 
     def check(self, result: Any = None) -> Check:
         """Test the solution against the region. MathOpt and PuLP 4 need the solve's `result`."""
+        self._check_bounds()
         point = self._point(result)
         if point is None:
-            raise SolverError("the model has no solution: it is unsolved, infeasible or unbounded")
+            raise SolverError(
+                "the model has no solution: it is unsolved, infeasible or unbounded, or the solver "
+                "stopped before it found one"
+            )
         brancher = remembered(self.region, Brancher)
-        widths = self._formulation.program.widths[brancher.order]
+        unit = self._formulation.scales.unit
+        widths = np.where(unit > 0, unit, 1)[brancher.order]
         depths = brancher.depths(brancher.start([]), point[None, brancher.order], widths)
         return Check(point, max(float(depths[brancher.root, 0]), 0.0))
 
@@ -98,18 +128,33 @@ class RegionConstraint:
         size = f"{self.n_rows} rows, {self.n_columns} columns, {self.n_binaries} binary"
         return f"<RegionConstraint: {size}>"
 
+    def _check_bounds(self) -> None:
+        """Raise if the variables' bounds have grown to take in points that the rows cut off."""
+        old, names = self._known, self.region.variables
+        if not self._formulation.relies_on_bounds:
+            return
+        new = _tighter(self._adapter.bounds(), self._stated)
+        wider = (_tighter(new, old) != new).any(axis=0)
+        if not wider.any() or (new[0] > new[1]).any():
+            return
+        gained = within(self.region, new)
+        if not is_empty(
+            gained - box(old[0], old[1], names) if (old[0] <= old[1]).all() else gained
+        ):
+            raise ValueError(
+                f"the bounds of {listed([names[k] for k in np.flatnonzero(wider)])} were widened "
+                f"after the region was added, and its rows still hold the old ones; add the region "
+                f"while the bounds are at their widest"
+            )
+
     def _point(self, result: Any) -> Floats | None:
-        values = self._adapter.values(self._expressions, result)
-        if values is None or (values and all(value is None for value in values)):
+        found = self._adapter.values(self._variables, result)
+        if found is None or (found and all(value is None for value in found)):
             return None
+        values = np.array(found, dtype=float)
+        point = np.array([e.constant + e.factors @ values[e.columns] for e in self._expressions])
         # A library leaves a variable without a value if no row or cost mentions it.
-        idle = (np.clip(0, *self._adapter.range_of(part)) for part in self._expressions)
-        return np.array(
-            [i if v is None else v for v, i in zip(values, idle, strict=True)]
-            if None in values
-            else values,
-            dtype=float,
-        )
+        return np.where(np.isnan(point), np.clip(0, *self._formulation.scales.ends), point)
 
     def _flush(self) -> None:
         program = self._formulation.program
@@ -125,7 +170,7 @@ def add_region_constr(
     bounds: BoundsLike = None,
     name: str | None = None,
     formulation: Literal["auto", "hull", "big-m"] = "auto",
-    margin: float = 1e-5,
+    margin: float = MIP_MARGIN,
     max_binaries: int = 1000,
     lazy: bool = False,
 ) -> RegionConstraint:
@@ -137,11 +182,11 @@ def add_region_constr(
         region: Any region.
         x: The model's variables, linear expressions or numbers: by name, or in the order of
             `region.variables`.
-        bounds: Bounds that you know to hold, as `(lo, hi)` or by name. With the variables' own and
-            the region's, they set each big-M.
+        bounds: Further bounds, as `(lo, hi)` or by name, which are added to the model. With the
+            variables' own and the region's, they set each big-M.
         name: The start of the names of what is added.
         formulation: For a union of polytopes. The default is "hull" where it is bounded.
-        margin: The share of its range by which a strict inequality is moved inward.
+        margin: A strict inequality is moved inward by at most this share of its range.
         max_binaries: More than this is refused.
         lazy: Add a swarm's members, or an exact hull's facets, only as solutions break them. Then
             solve through the handle's `solve`.
@@ -153,31 +198,35 @@ def add_region_constr(
         model, re.sub(r"\W+", "_", f"region_{name or ''}", flags=re.ASCII).strip("_")
     )
     given = _by_name(adapter, region, x)
-    stated = dict(zip(region.variables, read_bounds(bounds, region.variables).T, strict=True))
+    names, stated = region.variables, read_bounds(bounds, region.variables)
     if fixed := {key: float(value) for key, value in given.items() if isinstance(value, Real)}:
-        free = tuple(key for key in region.variables if key not in fixed)
+        free = tuple(key for key in names if key not in fixed)
         region = narrowed(substitute(region, fixed), free)
-    adapter.columns = [given[key] for key in region.variables]
-    own = np.reshape([adapter.range_of(part) for part in adapter.columns], (-1, 2)).T
-    known = np.reshape([stated[key] for key in region.variables], (-1, 2)).T
-    known = np.array([np.maximum(own[0], known[0]), np.minimum(own[1], known[1])])
-    return RegionConstraint(adapter, region, known, style)
+    stated = stated[:, positions(region.variables, names)]
+    return RegionConstraint(adapter, region, {n: given[n] for n in region.variables}, stated, style)
+
+
+def _tighter(first: Floats, second: Floats) -> Floats:
+    return np.array([np.maximum(first[0], second[0]), np.minimum(first[1], second[1])])
 
 
 def _by_name(adapter: Adapter, region: Region, x: Any) -> dict[str, Any]:
-    names = region.variables
-    keys = list(x.keys()) if hasattr(x, "keys") and not hasattr(x, "isel") else []
-    if any(isinstance(key, str) for key in keys):
-        if missing := [name for name in names if name not in keys]:
-            raise ValueError(f"x has nothing for {listed(missing)}; it has {listed(keys)}")
-        return dict(zip(names, adapter.elements([x[name] for name in names]), strict=True))
+    """Labels that hold text are names. Only a collection without them is read by position."""
+    names, labels = region.variables, adapter.labels(x)
     parts = adapter.elements(list(x.values()) if isinstance(x, Mapping) else x)
-    labels = adapter.labels(x)
-    if not set(names) <= set(labels):
-        labels = names if len(parts) == len(names) else region._declared
-    if names and len(parts) != len(labels):
-        raise ValueError(f"x has {len(parts)} entries, but the region has {listed(names)}")
+    if not any(map(_holds_text, labels)):
+        labels = list(names if len(parts) == len(names) else region._declared)
+        if names and len(parts) != len(labels):
+            raise ValueError(f"x has {len(parts)} entries, but the region has {listed(names)}")
+    if missing := [name for name in names if name not in labels]:
+        raise ValueError(f"x has nothing for {listed(missing)}; it has {listed(labels)}")
+    if repeated := [name for name in names if labels.count(name) > 1]:
+        raise ValueError(f"x has more than one entry for {listed(repeated)}")
     return {name: parts[labels.index(name)] for name in names}
+
+
+def _holds_text(label: object) -> bool:
+    return any(isinstance(part, str) for part in (label if isinstance(label, tuple) else [label]))
 
 
 def _adapter_for(model: Any, name: str) -> Adapter:

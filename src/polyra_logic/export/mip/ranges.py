@@ -9,6 +9,7 @@ import numpy as np
 from polyra_geom import BudgetError, EmptyError, Polyhedron
 from polyra_geom.arrays import Floats
 from polyra_geom.convex import Convex
+from polyra_geom.tolerance import MIP_INFINITY
 from polyra_logic.query.branching import Brancher
 from polyra_logic.query.circuit import remembered
 from polyra_logic.query.extent import bounds as exact_bounds
@@ -21,48 +22,72 @@ BoundsLike: TypeAlias = Mapping[str, tuple[float | None, float | None]] | tuple[
 """`lo, hi` by name, or for all variables at once. None stands for no bound."""
 
 _STEPS_PER_VARIABLE = 400
+_BAD_BOUNDS = "bounds must be (lo, hi), or map names to (lo, hi)"
 
 
-def read_bounds(bounds: BoundsLike, names: Names) -> Floats:
+def read_bounds(bounds: Any, names: Names) -> Floats:
     """The lower bounds in the first row, and the upper bounds in the second."""
     ends = np.full((2, len(names)), np.nan)
-    if isinstance(bounds, Mapping):
-        chosen_names(list(bounds), names)
-        given = [bounds.get(name, (None, None)) for name in names]
-        bounds = [low for low, _ in given], [high for _, high in given]
-    if bounds is not None:
-        try:
-            ends[0], ends[1] = (np.array(end, dtype=float) for end in bounds)
-        except ValueError:
-            raise ValueError("bounds must be (lo, hi), or map names to (lo, hi)") from None
-    return np.where(np.isnan(ends), [[-np.inf], [np.inf]], ends)
+    try:
+        if hasattr(bounds, "items"):
+            pairs = {name: (low, high) for name, (low, high) in bounds.items()}
+            bounds = tuple({name: pair[side] for name, pair in pairs.items()} for side in (0, 1))
+        low, high = (None, None) if bounds is None else bounds
+    except (TypeError, ValueError):
+        raise ValueError(_BAD_BOUNDS) from None
+    ends[0], ends[1] = _one_side(low, names), _one_side(high, names)
+    ends = without_far_ends(ends)
+    for name, (low, high) in zip(names, ends.T, strict=True):
+        if not (low <= high and low < np.inf and high > -np.inf):
+            raise ValueError(f"{name!r} cannot run from {low} to {high}")
+    return ends
 
 
-def ranges(region: Region, known: Floats) -> tuple[Floats, Floats] | None:
-    """Bounds that hold wherever the region and the known ones do, and a width for each variable.
+def _one_side(given: Any, names: Names) -> Floats:
+    labels = list(given.keys()) if hasattr(given, "keys") else []
+    if isinstance(given, Mapping) or any(isinstance(label, str) for label in labels):
+        chosen_names(labels, names)
+        given = [given.get(name) for name in names]
+    try:
+        return np.broadcast_to(np.array(given, dtype=float), len(names))
+    except (TypeError, ValueError):
+        raise ValueError(_BAD_BOUNDS) from None
 
-    None if there is no such point.
-    """
+
+def without_far_ends(ends: Floats) -> Floats:
+    """Bounds with infinity for NaN, and for those that solvers read as no bound."""
+    outward = np.array([[-1], [1]])
+    return np.where(ends * outward < MIP_INFINITY, ends, outward * np.inf)
+
+
+def within(region: Region, ends: Floats) -> Region:
+    """The part of a region between bounds."""
     names = region.variables
-    limited = And._of([region, box(known[0], known[1], names)], names, names)
-    brancher = remembered(limited, Brancher)
-    start = brancher.start()
-    convex = Convex.of(
-        Polyhedron(brancher.in_region_order(start.rows.A), start.rows.b, start.rows.strict)
-    )
-    if convex is None:
+    return And._of([region, box(ends[0], ends[1], names)], names, names) if names else region
+
+
+def outline(region: Region) -> Convex | None:
+    """A polyhedron around a region that takes no search; None if that is empty already."""
+    brancher = remembered(region, Brancher)
+    rows = brancher.start().rows
+    return Convex.of(Polyhedron(brancher.in_region_order(rows.A), rows.b, rows.strict))
+
+
+def ranges(region: Region) -> Floats | None:
+    """Bounds that hold all over a region; None if it was found to be empty."""
+    if (convex := outline(region)) is None:
         return None
-    if not start.clauses:  # nothing needs a big-M
-        return known, convex.scale
+    brancher = remembered(region, Brancher)
+    if not brancher.start().clauses:
+        return _written_bounds(convex.polyhedron)
     ends = np.array(convex.bounds())
     if not (brancher.swarms or brancher.hulls) or not np.isfinite(ends).all():
         try:
             with suppress(BudgetError):
-                ends = np.array(exact_bounds(limited, _STEPS_PER_VARIABLE * len(names)))
+                ends = np.array(exact_bounds(region, _STEPS_PER_VARIABLE * len(region.variables)))
         except EmptyError:
             return None
-    width = ends[1] - ends[0]
-    return ends, np.where((width > 0) & (width < np.inf), width, convex.scale)
+    return np.sort(ends, axis=0)
 
 
 def reach(a: Floats, ends: Floats, names: Names) -> float:
@@ -77,3 +102,12 @@ def reach(a: Floats, ends: Floats, names: Names) -> float:
             f"bounds={{{names[column]!r}: (lo, hi)}}"
         )
     return float(a[used] @ farthest)
+
+
+def _written_bounds(rows: Polyhedron) -> Floats:
+    """What the rows on single variables say. A convex region has no big-M to repay more work."""
+    single = rows.take(np.count_nonzero(rows.A, axis=1) == 1)
+    row, column = np.nonzero(single.A)
+    slope, ends = single.A[row, column], np.full((2, rows.dimension), np.inf)
+    np.minimum.at(ends, ((slope > 0).astype(int), column), single.b[row] / np.abs(slope))
+    return np.sort(ends * [[-1], [1]], axis=0)

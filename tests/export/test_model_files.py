@@ -1,0 +1,178 @@
+"""Written files, read back by real solvers. Each gives the optimum, and the values by name."""
+
+import re
+import shutil
+import subprocess
+
+import model_trials
+import numpy as np
+import pytest
+
+from polyra_logic import FALSE, TRUE, box, parse, variables
+
+
+def highs(path):
+    import highspy
+
+    model = highspy.Highs()
+    model.silent()
+    model.setOptionValue("mip_rel_gap", 0)
+    assert model.readModel(str(path)) != highspy.HighsStatus.kError
+    model.run()
+    if model.getModelStatus() != highspy.HighsModelStatus.kOptimal:
+        return None
+    values = zip(model.getLp().col_names_, model.getSolution().col_value, strict=True)
+    return model.getObjectiveValue(), dict(values)
+
+
+def scip(path):
+    import pyscipopt
+
+    model = pyscipopt.Model()
+    model.hideOutput()
+    model.readProblem(str(path))
+    model.optimize()
+    if model.getStatus() != "optimal":
+        return None
+    return model.getObjVal(), {v.name: model.getVal(v) for v in model.getVars()}
+
+
+def gurobi(path):
+    import gurobipy
+
+    model = gurobipy.read(str(path), gurobipy.Env(params={"OutputFlag": 0, "MIPGap": 0}))
+    model.optimize()
+    if model.Status != gurobipy.GRB.OPTIMAL:
+        return None
+    return model.ObjVal, {v.VarName: v.X for v in model.getVars()}
+
+
+def cbc(path):
+    import pulp
+
+    program = shutil.which("cbc") or pulp.PULP_CBC_CMD.pulp_cbc_path
+    text, digits = path.with_suffix(".text"), path.with_suffix(".digits")
+    steps = ["solve", "printingOptions", "all", "solution", text, "saveSolution", digits]
+    log = subprocess.check_output([program, path, *steps], text=True, stdin=subprocess.DEVNULL)
+    assert not re.search(r"###|[1-9]\d* errors|Bad image", log), log
+    status, *lines = text.read_text().splitlines()
+    if not status.startswith("Optimal"):
+        return None
+    # The text has the names, but only eight digits.
+    (rows, columns), numbers = np.fromfile(digits, np.int32, 2), np.fromfile(digits, offset=8)
+    names = [line.split()[-3] for line in lines[rows:]]
+    return numbers[0], dict(zip(names, numbers[1 + 2 * rows :][:columns], strict=True))
+
+
+def glpsol(path):
+    plain, problem = path.with_suffix(".plain"), path.with_suffix(".glp")
+    kind = "--lp" if path.suffix == ".lp" else "--freemps"
+    subprocess.check_output(["glpsol", kind, path, "--write", plain, "--wglp", problem])
+    names = re.findall(r"^n j \d+ (\S+)", problem.read_text(), re.MULTILINE)
+    lines = [line.split() for line in plain.read_text().splitlines()]
+    (summary,) = (line for line in lines if line[0] == "s")
+    if summary[4:-1] not in (["o"], ["f", "f"]):
+        return None
+    values = [float(line[2 if summary[1] == "mip" else 3]) for line in lines if line[0] == "j"]
+    return float(summary[-1]), dict(zip(names, values, strict=True))
+
+
+needs_glpk = pytest.mark.skipif(not shutil.which("glpsol"), reason="GLPK is not installed")
+READERS = [highs, scip, cbc, gurobi, pytest.param(glpsol, marks=needs_glpk)]
+every_reader = pytest.mark.parametrize("read", READERS)
+every_format = pytest.mark.parametrize("ending", [".lp", ".mps"])
+KEYWORDS = """bin binary binaries bound bounds constraints cuts e e1 E5x ee end ENDATA free gen
+    general generals inf infinity info int integer integers lazy MARKER max maximize maximum
+    min minimise name NaN nano obj OBJSENSE pwl pwlobj RANGES RHS ROWS COLUMNS s s1 S2 scenario semi
+    semis sos st subject such that to user BV FR UP LO MI N L G and or norm abs
+    aux0 aux_one aux_row0 aux_rhs"""
+ODD_NAMES = [
+    "a b",
+    "a-b",
+    "a_b",
+    "A_B",
+    "1x",
+    ".5",
+    "s.t.",
+    "x[1]:",
+    "Größe",
+    "流量",
+    "温度",
+    "\\ x",
+    "*",
+    "$",
+    "a\nEnd",
+    "x" * 300,
+    "x" * 301,
+    "a<=b",
+    "'MARKER'",
+]
+
+
+@every_reader
+@every_format
+def test_any_names_are_read_back(read, ending, tmp_path):
+    names = [*KEYWORDS.split(), *ODD_NAMES]
+    tops = np.arange(len(names)) + 3.0
+    region = box(0 * tops, 1, names) | box(2, tops, names)
+    written = region.to_milp().write(path := tmp_path / f"model{ending}", -np.ones(len(names)))
+    value, solution = read(path)
+    assert value == pytest.approx(-tops.sum())
+    assert [solution[written[name]] for name in names] == pytest.approx(tops)
+    assert written["a_b"] == "a_b"
+
+
+@every_reader
+@every_format
+def test_binaries_bounds_and_objectives_are_read_back(read, ending, tmp_path):
+    path, (x, y) = tmp_path / f"model{ending}", variables("x y")
+    either = parse("(0<=x<=1 or 5<=x<=9) and (-9<=y<=-5 or -1<=y<=0) and x+y>=3.5 and x-y>=7")
+    for region, bounds, objective, expected in [
+        (either, None, x + 0 * y, 6),
+        (either, None, None, 0),
+        (either, None, 2 * x + 100, 112),
+        (parse("(x<=1 or x>=5) and 0<=y<=1 and x+y>=2.5"), {"x": (0, 9)}, x, 5),
+        (x + y >= -30, {"x": (None, -2), "y": (-7, -3)}, x + 2 * y, -37),
+        (x + y <= 30, {"x": (None, -2), "y": (4, 4)}, y - x, 6),
+        (x <= 1e30, {"x": (1 / 3, None)}, 3 * x, 1),
+        (TRUE, None, None, 0),
+        (FALSE, None, None, None),
+    ]:
+        region.to_milp(bounds=bounds).write(path, objective)
+        found = read(path)
+        assert (found and found[0]) == pytest.approx(expected, abs=1e-6)
+
+
+def outcome(read, path, seed):
+    """How a random rule fares in a file, as `model_trials.outcome` tells it."""
+    trial = model_trials.draw_trial(seed)
+    try:
+        program = trial.case.region.to_milp(bounds=trial.bounds)
+        written = program.write(path, model_trials.solver_costs(trial.cost))
+    except ValueError as error:
+        return model_trials.refusal(error)
+    found = read(path)
+    return trial.judge(found and [found[1][written[name]] for name in trial.case.names])
+
+
+@every_reader
+@every_format
+def test_random_rules_are_read_back(read, ending, tmp_path):
+    found = [outcome(read, tmp_path / f"model{ending}", seed) for seed in range(6)]
+    assert set(found) <= {"right", "refused"}
+    assert found.count("right") >= 4
+
+
+@every_format
+def test_a_full_disk_leaves_the_old_file(ending, tmp_path):
+    resource = pytest.importorskip("resource")
+    path, wide = tmp_path / f"model{ending}", box(0, np.ones(60)) | box(2, 3 * np.ones(60))
+    path.write_text("good")
+    program, before = wide.to_milp(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, before[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            program.write(path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["good"]

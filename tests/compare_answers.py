@@ -2,8 +2,10 @@
 
     python tests/compare_answers.py --cases 1000
 
-Each case draws two rules and one query, and asks it before and after a change that keeps the
-meaning. An answer is *right* if it agrees with exact arithmetic on the rule as it was meant. If
+Each case draws rules and one query, and asks it after a change that keeps their meaning; every
+fifth case also asks it before. That both answers equal the exact one shows the change to be idle.
+
+An answer is *right* if it agrees with exact arithmetic on the rule as it was meant. If
 some number had to be rounded, an answer may instead be *within the tolerance*. Others are
 *wrong*.
 """
@@ -30,6 +32,7 @@ from generator import (
     all_of,
     any_of,
     dot,
+    draw,
     draw_pair,
     fold_plain,
     limit,
@@ -72,11 +75,13 @@ def is_written(row):
 class Judge:
     """Checks the claims of one answer, and notes whether any of them needed the tolerance."""
 
-    def __init__(self, exact):
-        self.exact, self.outcome = exact, RIGHT
+    def __init__(self, *trees):
+        self.trees, self.outcome = list(trees), RIGHT
 
     def tolerate(self, possible, message):
-        assert not self.exact, f"{message}, though no number is rounded"
+        assert not all(map(is_written, rows_of(all_of(*self.trees)))), (
+            f"{message}, though no number is rounded"
+        )
         assert possible, message
         self.outcome = TOLERATED
 
@@ -131,7 +136,7 @@ def check_equivalent(judge, case, other, cost, target):
     """Against the rule with its rows multiplied, and with a piece added that may be idle."""
     tripled = map_rows(case.tree, lambda r: Row(tuple(3 * c for c in r.a), r.relation, 3 * r.b))
     twin = case.having(any_of(tripled, all_of(other.tree, Row(cost, "=", dot(cost, target)))))
-    judge.exact &= all(map(is_written, rows_of(twin.tree)))
+    judge.trees.append(twin.tree)
     differences = any_of(all_of(case.tree, negated(tripled)), all_of(twin.tree, negated(case.tree)))
     check_verdict(judge, case.region.equivalent(twin.region), case.having(differences))
 
@@ -266,32 +271,35 @@ def check_reduce(judge, case, other, cost, target):
 QUERIES = {  # how often each is asked, and what it asks of the generator
     check_is_empty: (22, {}),
     check_issubset: (15, {}),
-    check_equivalent: (4, {"max_dimension": 5}),
+    check_equivalent: (3, {"max_dimension": 5}),
     check_logic: (4, {}),
     check_minimize: (25, {}),
-    check_bounds: (5, {}),
+    check_bounds: (4, {}),
     check_nearest: (9, {}),
-    check_center: (2, {}),
-    check_intervals: (10, {"dimension": 1}),
+    check_center: (1, {}),
+    check_intervals: (12, {"dimension": 1}),
     check_reduce: (4, {}),
 }
+PAIRED = check_is_empty, check_issubset, check_equivalent, check_logic
+ASKED_TWICE = 5
 SHARE_BY_HIGHS = 0.15
 """Drawn systems are mostly small, so this share is sent the way of large ones."""
 
 
 def answers(seed, only=None):
-    """The query's name, the outcome and any complaint: before and after a change."""
+    """The query's name, the outcome and any complaint, for each time that it is asked."""
     rng = random.Random(f"query {seed}")
     check = rng.choices(list(QUERIES), [share for share, _ in QUERIES.values()])[0]
     check = only or check
-    case, other = draw_pair(seed, **QUERIES[check][1])
+    options = QUERIES[check][1]
+    case, other = draw_pair(seed, **options) if check in PAIRED else [draw(seed, **options)] * 2
     cost, target, change = case.draw_cost(rng), case.draw_point(rng), transform(case, rng)
     new_cost = change.row(Row(cost, "<=", 0)).a
-    changed = change.case, change.applied_to(other), new_cost, change.point(target)
+    new_other = change.applied_to(other) if check in PAIRED else change.case
+    changed = change.case, new_other, new_cost, change.point(target)
     small = 0 if rng.random() < SHARE_BY_HIGHS else feasibility.SMALL
-    for question in (case, other, cost, target), changed:
-        rows = [*rows_of(question[0].tree), *rows_of(question[1].tree), Row(question[2], "<=", 0)]
-        judge, complaint = Judge(exact=all(map(is_written, rows))), ""
+    for question in [changed] if seed % ASKED_TWICE else [(case, other, cost, target), changed]:
+        judge, complaint = Judge(question[0].tree, question[1].tree, Row(question[2], "<=", 0)), ""
         try:
             with patch.object(feasibility, "SMALL", small), warnings.catch_warnings():
                 warnings.simplefilter("error", RuntimeWarning)

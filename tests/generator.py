@@ -26,6 +26,7 @@ import z3
 from polyra_geom.tolerance import TOLERANCE
 from polyra_logic import And, Halfspace, Not, Or
 
+ZERO = Fraction(0)
 NAMES = ("x", "y", "z", "t", "flow", "head", "x9", "x10")
 UNITS = [Fraction(10) ** power for power in (-9, -6, -3, -2, 2, 3, 6, 9)]
 UNITS += [Fraction(text) for text in ("0.3048", "3600", "1/3600", "5/9", "1/1024")]
@@ -69,11 +70,13 @@ def negated(child):
 
 def limit(dimension, column, sign, value):
     """The row `sign * x[column] <= sign * value`."""
-    return Row(tuple(Fraction(sign * (k == column)) for k in range(dimension)), "<=", sign * value)
+    return Row(
+        tuple(Fraction(sign) if k == column else ZERO for k in range(dimension)), "<=", sign * value
+    )
 
 
 def dot(a, x):
-    return sum((p * q for p, q in zip(a, x, strict=True) if p), Fraction(0))
+    return sum((p * q for p, q in zip(a, x, strict=True) if p and q), Fraction(0))
 
 
 def map_rows(tree, change):
@@ -86,10 +89,12 @@ def fold_plain(tree, row, both, either, negate=False):
     """Fold the tree with negations pushed into rows, and equalities as two rows."""
     if isinstance(tree, Row):
         if tree.relation == "=":
-            halves = Row(tree.a, "<=", tree.b), Row(tuple(-c for c in tree.a), "<=", -tree.b)
+            halves = Row(tree.a, "<=", tree.b), Row(tuple(c and -c for c in tree.a), "<=", -tree.b)
             return fold_plain(all_of(*halves), row, both, either, negate)
         if negate:
-            tree = Row(tuple(-c for c in tree.a), "<=" if tree.relation == "<" else "<", -tree.b)
+            tree = Row(
+                tuple(c and -c for c in tree.a), "<=" if tree.relation == "<" else "<", -tree.b
+            )
         return row(tree)
     if tree.kind == "not":
         return fold_plain(tree.children[0], row, both, either, not negate)
@@ -164,11 +169,16 @@ def _moved_out(row, reading):
 
 
 def draw(seed, **options):
-    """One case. It takes the options of `draw_pair`."""
-    return draw_pair(seed, **options)[0]
+    """One case. It takes the options of `draw_many`."""
+    return next(draw_many(seed, **options))
 
 
-def draw_pair(
+def draw_pair(seed, **options):
+    """Two cases. It takes the options of `draw_many`."""
+    return tuple(itertools.islice(draw_many(seed, **options), 2))
+
+
+def draw_many(
     seed,
     *,
     dimension=None,
@@ -181,7 +191,7 @@ def draw_pair(
     units=True,
     timestamps=True,
 ):
-    """Two cases over the same variables, which share some planes and corners.
+    """Cases over the same variables, which share some planes and corners.
 
     `depth=0` gives convex rules. `bounded` gives each variable two limits, which may be far ones.
     Each other option allows a feature, which then turns up in some of the cases. Negations make
@@ -195,7 +205,8 @@ def draw_pair(
     space = Case(tuple(rng.sample(NAMES, d)), all_of(), tuple(origin), tuple(unit))
     author = _Author(rng, space, far and rng.random() < 0.5, flat and rng.random() < 0.6, strict)
     depth = rng.choice([0, 1, 1, 2, 2, 3]) if depth is None else depth
-    return tuple(space.having(author.rule(depth, bounded)) for _ in range(2))
+    while True:
+        yield space.having(author.rule(depth, bounded))
 
 
 def _decimal(rng, reach):
@@ -260,7 +271,9 @@ class _Author:
         rng, kind = self.rng, self.rng.random()
         if kind < 0.12:
             return self.limit(rng.randrange(self.dimension), rng.choice([-1, 1]), corner)
-        a = [c / u for c, u in zip(_normal(rng, self.dimension), self.space.unit, strict=True)]
+        a = [
+            c and c / u for c, u in zip(_normal(rng, self.dimension), self.space.unit, strict=True)
+        ]
         if kind < 0.35 and self.written:
             earlier = rng.choices(self.written, k=rng.choice([1, 1, 2]))
             weights = [rng.choice([1, -1, -1, _decimal(rng, 3)]) for _ in earlier]
@@ -274,7 +287,7 @@ class _Author:
         elif self.far and relation != "=" and rng.random() < 0.05:
             room = rng.choice(FAR) - dot(a, corner)
         size = rng.choice(UNITS) if rng.random() < 0.1 else 1
-        return Row(tuple(size * c for c in a), relation, size * (dot(a, corner) + room))
+        return Row(tuple(c and size * c for c in a), relation, size * (dot(a, corner) + room))
 
 
 # Changes that keep the meaning
@@ -295,7 +308,7 @@ class Change:
 
     def row(self, row):
         """An old row in the new coordinates."""
-        a = [c / s for c, s in zip(row.a, self.scale, strict=True)]
+        a = [c / s if c and s != 1 else c for c, s in zip(row.a, self.scale, strict=True)]
         return Row(tuple(a[k] for k in self.order), row.relation, row.b + dot(a, self.offset))
 
     def applied_to(self, case):

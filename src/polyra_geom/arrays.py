@@ -8,6 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from polyra_geom.tolerance import TINY
+
 Floats: TypeAlias = NDArray[np.float64]
 Singles: TypeAlias = NDArray[Any]
 """Arrays of float32, for searches: enough to steer by, and twice as fast."""
@@ -71,9 +73,20 @@ def _holds_exactly(a: Floats, b: float, strict: bool, point: Floats) -> bool:
     return total < Fraction(b) if strict else total <= Fraction(b)
 
 
+def check_no_overflow(largest: Floats, points: Floats) -> None:
+    """Raise if `a @ x` could overflow at one of the points, where `abs(a) <= largest`."""
+    with np.errstate(over="ignore"):
+        if np.isfinite(2 * largest.sum() * max(points.max(initial=0), -points.min(initial=0))):
+            return
+        safe = np.isfinite(2 * (np.abs(points) @ largest))
+    if not safe.all():
+        value = np.abs(points[safe.argmin()]).max()
+        raise ValueError(f"a row holds {value:g}, which overflows in this region; drop or fix it")
+
+
 def unit_rows(A: Floats) -> Floats:
     """Each row at length 1; a row of zeros stays."""
-    return np.asarray(A / (np.sqrt(np.vecdot(A, A)) + 1e-300)[:, None] + 0.0)
+    return np.asarray(A / (np.sqrt(np.vecdot(A, A)) + TINY)[:, None] + 0.0)
 
 
 def largest_magnitude(points: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """Large balls: inside a polyhedron, and between polyhedra."""
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -63,7 +64,7 @@ class Obstacles:
         self._b = np.where(
             length, rows.b / np.where(length, length, 1), np.where(rows.b < 0, -np.inf, np.inf)
         )
-        self._starts = np.cumsum([0, *map(len, parts)])
+        self._parts, self._starts = parts, np.cumsum([0, *map(len, parts)])
 
     def least_distances(self, point: Floats) -> Floats:
         """For each obstacle, the distance to its farthest plane, which its own is not below."""
@@ -82,7 +83,18 @@ class Obstacles:
             else:
                 break
             point, radius, free = moved, wider, around
-        return Ball(point, radius)
+        return Ball(point, self._confirmed_distance(point))
+
+    def _confirmed_distance(self, point: Floats) -> float:
+        """The distance to the nearest obstacle. The growing only estimated it."""
+        least, distance = self.least_distances(point), np.inf
+        for part in np.argsort(least):
+            if least[part] >= distance:
+                break
+            if (convex := Convex.of(self._parts[part])) is not None:
+                square = convex.nearest(point, np.ones(len(point))).value
+                distance = min(distance, math.sqrt(square))
+        return distance
 
     def _rounding(self, point: Floats) -> float:
         return TOLERANCE * float(np.abs(point).sum())

@@ -42,7 +42,7 @@ def adding_up(
     dust = np.abs(weights) < NEGLIGIBLE * np.abs(weights).max(axis=-1, keepdims=True, initial=0)
     weights[dust | ((weights < 0) & ~signed)] = 0
     size = size + _weighted(np.abs(weights * rows), np.abs(parts))
-    return weights * rows, (np.abs(missing(weights)) <= TOLERANCE * size).all(axis=-1)
+    return weights * rows, np.asarray((np.abs(missing(weights)) <= TOLERANCE * size).all(axis=-1))
 
 
 def _weighted(weights: Floats, rows: Floats) -> Floats:

@@ -26,7 +26,7 @@ from polyra_geom.frame import Frame
 from polyra_geom.least_distance import least_step
 from polyra_geom.polyhedron import Polyhedron
 from polyra_geom.scaling import power_of_two
-from polyra_geom.tolerance import ACCURACY, CLEAR, noise
+from polyra_geom.tolerance import ACCURACY, CLEAR, TOLERANCE, noise
 from polyra_geom.view import View
 from polyra_geom.witness import NEARBY, confirm, land
 
@@ -184,8 +184,7 @@ class Convex:
         ):
             return view
         frame = Frame(view.point, view.scale, view.A, view.slack, self.flat)
-        if frame.dimension:
-            frame.centre()
+        frame.centre()
         extent = np.linalg.norm(frame.basis, axis=1)
         inside = loose.b - loose.A @ frame.origin > noise(loose.A, loose.b, frame.origin) / 2
         scale = np.where(extent > 0, power_of_two(extent), view.scale)
@@ -205,7 +204,11 @@ class Convex:
         touching = view.slack - view.A @ step <= noise(view.A, 1 + view.slack, step) * 10
         size = np.abs(view.point) + view.scale
         point = view.corrected(view.point + view.scale * step, binding | touching, size)
-        return self._confirmed(Fraction(float(cost @ point)), point, binding, -cost)
+        found = self._confirmed(Fraction(float(cost @ point)), point, binding, -cost)
+        if found and found.doubt > _FAR * TOLERANCE * (np.abs(cost) @ np.abs(point)) > 0:
+            point = view.refined(point, binding | self.flat)
+            return self._confirmed(Fraction(float(cost @ point)), point, binding, -cost)
+        return found
 
     def _proposed_nearest(self, target: Floats, unit: Floats) -> Least | None:
         rows = self.polyhedron

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from polyra_geom.arrays import Bools, Floats
+from polyra_geom.arrays import EPSILON, Bools, Floats
+from polyra_geom.tolerance import NEGLIGIBLE, TOLERANCE
 
 _NEWTON_STEPS = 200
-_RANK = 1e-11
 _STRIDES = 1 - 0.5 ** np.concatenate([2.0 ** np.arange(-8, 0), np.arange(1, 6)])
 
 
@@ -20,7 +20,7 @@ class Frame:
         """From rows `A @ ((x - point) / scale) <= slack`, of which the `flat` are equalities."""
         along = _null_space(A[flat])
         A = A @ along
-        self.rows = np.flatnonzero(~flat & (np.abs(A).max(axis=1, initial=0) > _RANK))
+        self.rows = np.flatnonzero(~flat & (np.abs(A).max(axis=1, initial=0) > NEGLIGIBLE))
         self.origin, self.basis = point, scale[:, None] * along
         self.A = A[self.rows] / slack[self.rows, None]
 
@@ -48,11 +48,15 @@ class Frame:
 
     def centre(self) -> None:
         """Newton's method on the log barrier, in coordinates where its Hessian is the identity."""
+        if not 0 < self.dimension < len(self.A):
+            return
         for _ in range(_NEWTON_STEPS):
             _, singular, axes = np.linalg.svd(self.A, full_matrices=False)
-            self.move(np.zeros(self.dimension), axes.T / np.maximum(singular, 1e-14 * singular[0]))
+            self.move(
+                np.zeros(self.dimension), axes.T / np.maximum(singular, TOLERANCE * singular[0])
+            )
             step = -self.A.sum(axis=0)
-            if step @ step < 1e-16:
+            if step @ step < EPSILON:
                 return
             rate = self.A @ step
             strides = np.append(_STRIDES / rate.max(), min(1, 0.9 / rate.max()))
@@ -67,7 +71,7 @@ def _null_space(A: Floats) -> Floats:
     if not tied.any():
         return np.eye(A.shape[1])
     _, singular, axes = np.linalg.svd(A[:, tied])
-    free = axes[np.count_nonzero(singular > _RANK * singular[0]) :]
+    free = axes[np.count_nonzero(singular > NEGLIGIBLE * singular[0]) :]
     within = np.zeros((A.shape[1], len(free)))
     within[tied] = free.T
     return np.hstack([np.eye(A.shape[1])[:, ~tied], within])

@@ -16,11 +16,9 @@ from polyra_geom.parallel import blocks, progress
 from polyra_geom.polyhedron import Polyhedron
 from polyra_geom.qhull import qhull
 from polyra_geom.span import Span, supporting
-from polyra_geom.tolerance import noise
+from polyra_geom.tolerance import ACCURACY, GAUGE_TOLERANCE, NEGLIGIBLE, noise
 from polyra_geom.vertices import most_corners
 
-GAUGE_TOLERANCE = 1e-9
-"""A point is inside if it is no more than this share farther from the mean than the hull's edge."""
 MAX_FACETS = 20_000
 _LIKELY_FEW_FACETS = 4  # dimensions; in more, only the upper bound on facets is safe to go by
 
@@ -28,6 +26,8 @@ _CELLS_PER_BATCH = 1 << 21
 _FIRST_BATCH = 8
 _SHARING_PAYS = 0.002  # if a batch answers for this share of the other targets
 _CLEARLY_OUTSIDE = 0.01
+_IDLE = NEGLIGIBLE / 10  # dropping such terms tilts a facet far less than the gauge's tolerance
+_FARTHEST = 1e30  # times a column's size: surely outside, and far from overflow
 
 
 class PointHull:
@@ -64,6 +64,7 @@ class PointHull:
 
     def depths(self, targets: Floats) -> Floats:
         """Positive for each target outside: by about its distance, in radii of the hull."""
+        targets = self._within_reach(targets)
         depths = self._off_the_flat(targets).max(axis=1, initial=-np.inf)
         if not self.rank:
             return np.asarray(depths)
@@ -97,12 +98,13 @@ class PointHull:
 
     def cut(self, target: Floats) -> Polyhedron:
         """One halfspace that touches the hull, and excludes the target if that is outside."""
+        target = self._within_reach(target[None])[0]
         off = self._off_the_flat(target[None])[0]
         if off.max(initial=0) > 0 or not self.rank:
             return self.slabs.take(off.argmax(keepdims=True))
         normal = self._span.along @ self._facets_towards(self._span.coordinates(target[None]))[0][0]
         influence = np.abs(normal) * np.ptp(self.points, axis=0)
-        normal = np.where(influence > 1e-12 * influence.max(), normal, 0)
+        normal = np.where(influence > _IDLE * influence.max(), normal, 0)
         return supporting(normal[None] / (np.abs(normal).max() or 1), self.points)
 
     @cached_property
@@ -113,7 +115,7 @@ class PointHull:
             normals = self._facet_normals() @ self._span.along.T
             if len(normals) <= MAX_FACETS:
                 influence = np.abs(normals) * np.ptp(self.points, axis=0)
-                normals[influence <= 1e-12 * influence.max(axis=1, keepdims=True, initial=0)] = 0
+                normals[influence <= _IDLE * influence.max(axis=1, keepdims=True, initial=0)] = 0
                 normals /= np.abs(normals).max(axis=1, keepdims=True, initial=0)
                 return self.slabs.intersect(supporting(normals, self.points))
         raise BudgetError(
@@ -134,6 +136,13 @@ class PointHull:
             return np.vstack([np.eye(self.rank), -np.eye(self.rank)])
         normals = qhull(self._columns.T).equations[:, :-1]
         return np.asarray(normals[np.unique(normals.round(11), axis=0, return_index=True)[1]])
+
+    def _within_reach(self, targets: Floats) -> Floats:
+        """The targets, with those that could overflow drawn in along their rays from 0."""
+        with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
+            reach = _FARTHEST * np.where(self._magnitude > 0, self._magnitude, 1)
+            share = (reach / np.abs(targets)).min(axis=1, keepdims=True, initial=1)
+        return np.asarray(np.where(share > 0, targets * share, np.clip(targets, -reach, reach)))
 
     def _off_the_flat(self, targets: Floats) -> Floats:
         A, b = self.slabs.A, self.slabs.b
@@ -163,7 +172,7 @@ class PointHull:
         missed = np.abs((corners @ weights)[..., 0] - rays).max(axis=1)
         slanted = np.abs(cones @ corners - np.eye(self.rank)).max(axis=(1, 2))
         too_far = (normals @ self._columns).max(axis=1) > 1 + GAUGE_TOLERANCE / 2
-        for k in np.flatnonzero((missed > 1e-11) | (slanted > 1e-9) | too_far):
+        for k in np.flatnonzero((missed > NEGLIGIBLE) | (slanted > ACCURACY) | too_far):
             solution = highs.minimize(-rays[k], self._columns.T, np.ones(len(self.points)))
             if solution.status != "optimal":
                 raise SolverError("could not find a facet of the hull")

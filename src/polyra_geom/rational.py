@@ -66,6 +66,15 @@ def read_point(point: Floats) -> Vector:
     return read_row((*point.tolist(), 1.0)).numbers
 
 
+def exact_slack(polyhedron: Polyhedron, point: Floats) -> Floats:
+    """`b - A @ point`, rounded only at the end."""
+    values, slack = [Fraction(value) for value in point.tolist()], []
+    for a, b in zip(polyhedron.A.tolist(), polyhedron.b.tolist(), strict=True):
+        total = sum(as_fraction(c) * value for c, value in zip(a, values, strict=True) if c)
+        slack.append(as_float(as_fraction(b) - total))
+    return np.array(slack)
+
+
 def to_float(top: int, bottom: int) -> float:
     """The floating-point number that is nearest to a fraction."""
     try:

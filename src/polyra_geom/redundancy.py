@@ -4,28 +4,31 @@ from collections.abc import Callable
 
 import numpy as np
 
-from polyra_geom.arrays import Bools, Floats
+from polyra_geom.arrays import Bools
 from polyra_geom.boxes import as_box
+from polyra_geom.certificates import adding_up
 from polyra_geom.convex import Convex
 from polyra_geom.feasibility import Conflict, find_interior
 from polyra_geom.parallel import blocks
 from polyra_geom.polyhedron import Polyhedron
 from polyra_geom.rounding import Rounded
+from polyra_geom.tolerance import CLEAR, noise
 
 _MIN_ROWS_TO_SCREEN = 16
-_CLEAR = 1e-6  # a margin that screening trusts; closer calls go to the exact test
 _CELLS_PER_BLOCK = 1 << 20
 
 
 def needed_rows(polyhedron: Polyhedron) -> Bools:
     """A mask of rows that give the same set, none of them redundant."""
-    if (box := as_box(polyhedron)) is not None:
+    # Dividing by a coefficient rounds, and so could break a tie that a strict row should win.
+    ties_are_exact = not polyhedron.strict.any() or np.isin(polyhedron.A, (-1, 0, 1)).all()
+    if ties_are_exact and (box := as_box(polyhedron)) is not None:
         return box.needed
     kept, doubtful = np.ones((2, len(polyhedron)), dtype=bool)
     if len(polyhedron) >= _MIN_ROWS_TO_SCREEN and (convex := Convex.of(polyhedron)):
         rounded = Rounded(convex)
         if rounded.dimension:
-            needed, redundant = _screen(rounded.A)
+            needed, redundant = _screen(rounded)
             kept[rounded.rows[redundant]] = False
             doubtful[rounded.rows[needed | redundant]] = False
     return drop_one_by_one(
@@ -44,29 +47,36 @@ def drop_one_by_one(
     return kept
 
 
-def _screen(A: Floats) -> tuple[Bools, Bools]:
-    """The rows of `A @ z <= 1` that are clearly needed, and those that are clearly redundant.
+def _screen(rounded: Rounded) -> tuple[Bools, Bools]:
+    """Of a frame's rows, those that are clearly needed, and those that are clearly redundant.
 
-    A fast solver proposes a proof for each row, which is then checked: a point that breaks the row
-    alone, or other rows that add up to it.
+    A fast solver proposes a proof for each row, which is then checked in the polyhedron's own rows:
+    a point that breaks the row alone, or other rows that add up to it.
     """
     from polyra_geom.kernels.simplex import maximise
 
-    count, d = A.shape
+    polyhedron, (count, d) = rounded.convex.polyhedron, rounded.A.shape
     needed, redundant = np.zeros((2, count), dtype=bool)
-    columns = np.ascontiguousarray(A.T)
-    for block in blocks(count, max(1, _CELLS_PER_BLOCK // max(count, d * d))):
+    A, b = polyhedron.A[rounded.rows], polyhedron.b[rounded.rows]
+    slack = b - A @ rounded.origin
+    blur = noise(A, b, np.abs(rounded.origin) + np.abs(rounded.basis).sum(axis=1))
+    if not (blur < slack).all():
+        return needed, redundant
+    margin = CLEAR + (blur / slack).max(initial=0)
+    columns = np.ascontiguousarray((A @ rounded.basis / slack[:, None]).T)
+    flat = np.flatnonzero(rounded.convex.flat)
+    cells = max(count, (d + len(flat)) * polyhedron.dimension)
+    for block in blocks(count, max(1, _CELLS_PER_BLOCK // cells)):
         rows = np.arange(count)[block]
-        points, bases = maximise(columns, A[rows], skips=rows)
+        points, bases = maximise(columns, columns.T[rows], skips=rows)
         values = points @ columns
         own = values[np.arange(len(rows)), rows]
         values[np.arange(len(rows)), rows] = 0
-        needed[block] = own > (1 + _CLEAR) * np.maximum(values.max(axis=1), 1)
-        claimed = (own < 1 - _CLEAR) & (bases >= 0).all(axis=1)
-        parts, wanted = A[bases[claimed]], A[rows[claimed]]
-        weights = np.maximum(wanted[:, None] @ np.linalg.pinv(parts), 0)
-        exact = np.abs((weights @ parts)[:, 0] - wanted).max(axis=1) <= 1e-11 * np.abs(wanted).max(
-            1
-        )
-        redundant[rows[claimed]] = exact & (weights.sum(axis=(1, 2)) < 1 - _CLEAR)
+        needed[block] = own > (1 + margin) * np.maximum(values.max(axis=1), 1)
+        claimed = (own < 1 - margin) & (bases >= 0).all(axis=1)
+        rows = rows[claimed]
+        parts = np.hstack([rounded.rows[bases[claimed]], np.tile(flat, (len(rows), 1))])
+        weights, add_up = adding_up(polyhedron.A[parts], A[rows], rounded.convex.flat[parts])
+        used = np.vecdot(weights[:, :d], slack[bases[claimed]])
+        redundant[rows] = add_up & (used < (1 - margin) * slack[rows])
     return needed, redundant

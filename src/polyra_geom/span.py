@@ -5,8 +5,9 @@ import numpy as np
 from polyra_geom.arrays import EPSILON, Floats, largest_magnitude, rounding_error
 from polyra_geom.parallel import blocks
 from polyra_geom.polyhedron import Polyhedron
+from polyra_geom.tolerance import NEGLIGIBLE, TOLERANCE
 
-_FLAT = 1e-10
+_FLAT = 10 * NEGLIGIBLE
 
 
 class Span:
@@ -30,7 +31,7 @@ class Span:
         grain = 4 * EPSILON * np.linalg.norm(magnitude[varying] / width)
         rank = np.count_nonzero(spread > max(_FLAT * spread.max(initial=0), grain))
         frame = np.zeros((len(axes), len(low)))
-        frame[:, varying] = np.where(np.abs(axes) > 1e-14, axes, 0) / width
+        frame[:, varying] = np.where(np.abs(axes) > TOLERANCE, axes, 0) / width
         self.along = (frame[:rank] / spread[:rank, None]).T
         self.across = np.vstack([np.eye(len(low))[~varying], frame[rank:]])
 

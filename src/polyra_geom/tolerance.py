@@ -1,13 +1,18 @@
-"""Every tolerance of the library. Membership has none.
+"""Every tolerance of the library. Membership has none, except in an exact hull.
 
 Each is a share of some size, so none depends on the user's units; only MIP solvers' own limits
 are absolute amounts.
 Constants that only steer a search or a fit, and cannot make an answer wrong, live with that search.
 """
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 
-from polyra_geom.arrays import Floats
+if TYPE_CHECKING:
+    from polyra_geom.arrays import Floats
 
 TOLERANCE = 1e-14
 """Planes coincide when their gap is below this share of the terms in `a @ x - b`.
@@ -27,6 +32,9 @@ entry of a computed normal. Errors grow there with the condition number, so this
 
 ACCURACY = 1e-9
 """How far a floating-point solver (HiGHS, Qhull, a kernel) may be off, on a problem of size 1."""
+
+GAUGE_TOLERANCE = ACCURACY
+"""An exact hull holds a point that is up to this share farther from its mean than its edge is."""
 
 CLEAR = 1e-6
 """A margin, on a problem of size 1, that such errors cannot explain. Closer calls are checked."""
@@ -59,4 +67,4 @@ TINY = 1e-300
 
 def noise(A: Floats, b: Floats, point: Floats) -> Floats:
     """For each row, the slack at `point` that counts as zero."""
-    return np.asarray(TOLERANCE * (np.abs(b) + np.abs(A) @ np.abs(point)))
+    return np.asarray(TOLERANCE * np.abs(b) + np.abs(A) @ (TOLERANCE * np.abs(point)))

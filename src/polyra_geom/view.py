@@ -4,6 +4,7 @@ import numpy as np
 
 from polyra_geom.arrays import EPSILON, Bools, Floats
 from polyra_geom.polyhedron import Polyhedron
+from polyra_geom.rational import exact_slack
 from polyra_geom.scaling import balance, power_of_two, row_scales
 from polyra_geom.tolerance import NEGLIGIBLE, TOLERANCE, noise
 
@@ -34,6 +35,15 @@ class View:
         self.scale = _chord_lengths(A, slack, flat, nearby) if scale is None else scale
         self.row_scale = row_scales(A * self.scale)
         self.A, self.slack = self.row_scale[:, None] * A * self.scale, self.row_scale * slack
+
+    def refined(self, point: Floats, active: Bools) -> Floats:
+        """A point moved onto its active planes, by misses that are computed exactly.
+
+        A row with a time stamp in it otherwise leaves few digits for its other variables.
+        """
+        misses = self.row_scale[active] * exact_slack(self.polyhedron.take(active), point)
+        step = np.linalg.lstsq(self.A[active], misses, rcond=NEGLIGIBLE)[0]
+        return np.asarray(point + self.scale * step)
 
     def corrected(self, points: Floats, active: Bools, size: Floats) -> Floats:
         """Points moved onto their active planes, undoing the rounding of numbers of `size`."""
@@ -68,4 +78,17 @@ def _chord_lengths(A: Floats, slack: Floats, flat: Bools, nearby: bool) -> Float
         chord[~known] = columns[~known] * (
             np.median((chord / columns)[known]) if known.any() else 1
         )
-    return power_of_two(chord)
+    return power_of_two(_within_equalities(np.abs(A[flat]), chord))
+
+
+def _within_equalities(sizes: Floats, chord: Floats) -> Floats:
+    """No variable can vary by more than the others in an equality make up for."""
+    sizes = sizes[np.count_nonzero(sizes, axis=1) > 1]
+    for _ in range(len(sizes)):
+        terms = sizes * chord
+        largest = terms.argmax(axis=1)
+        limits = np.sort(terms, axis=1)[:, :-1].sum(axis=1) / sizes[np.arange(len(sizes)), largest]
+        if (chord[largest] <= 2 * limits).all():
+            break
+        np.minimum.at(chord, largest, limits)
+    return chord

@@ -19,7 +19,12 @@ from polyra_geom.certificates import excess_share
 from polyra_geom.scaling import balance
 from polyra_geom.tolerance import TINY, TOLERANCE, noise
 from polyra_logic.query.circuit import Circuit
-from polyra_logic.query.swarms import possible_cuts, unconditional_members, worst_members
+from polyra_logic.query.swarms import (
+    members_in_doubt,
+    possible_cuts,
+    unconditional_members,
+    worst_members,
+)
 from polyra_logic.tree.hull import Hull
 from polyra_logic.tree.names import positions, widen
 from polyra_logic.tree.nodes import And
@@ -159,8 +164,8 @@ class Brancher(Circuit):
         literals = np.fromiter(branch.clauses, np.intp)
         broken = signed(depths, literals)
         if broken.max() <= 0:
-            doubtful = literals[self._in_doubt(branch.rows, point, depths, literals)]
-            return Violation(int(doubtful[0]), depths=depths) if len(doubtful) else None
+            doubtful = self._in_doubt(branch, depths, self._close_planes(branch.rows, point))
+            return Violation(doubtful[0], depths=depths) if doubtful else None
         literal = int(literals[broken.argmax()])
         if (hull := self.hull_to_meet(literal)) is not None:
             cut = hull.cut(point[positions(hull.variables, self.names)])
@@ -171,20 +176,33 @@ class Brancher(Circuit):
             literal, int(self._worst(swarm, point[None], branch.settled[literal])[1][0])
         )
 
-    def _in_doubt(self, rows: Polyhedron, point: Floats, depths: Floats, literals: Ints) -> Bools:
-        """Which literals fail if each plane that the point is too close to counts against them.
+    def swarm_in_doubt(self, branch: Branch, point: Floats) -> Violation | None:
+        """For a witness that misses its flat rows: a clause whose swarm it may not really meet."""
+        if not self.swarms or branch.rows.contains(point)[0]:
+            return None
+        depths = self.depths(branch, point[None])[:, 0]
+        for literal in self._in_doubt(branch, depths, np.array(list(self.swarms))):
+            if (swarm := self.swarm_to_meet(literal)) is None:
+                return Violation(literal, depths=depths)
+            own = point[positions(swarm.variables, self.names)]
+            if (members := members_in_doubt(swarm, own) & ~branch.settled[literal]).any():
+                return Violation(literal, int(members.argmax()))
+        return None
 
-        The point stands for an exact one, which may lie on either side of such a plane.
-        """
+    def _close_planes(self, rows: Polyhedron, point: Floats) -> Ints:
+        """The point stands for an exact one, which may lie on either side of these planes."""
         A, b = self.halfspaces.A, self.halfspaces.b
         margin = 2 * max(1, excess_share(rows, point)) * noise(A, b, point)
-        close = np.flatnonzero(~(np.abs(A @ point - b) > margin))
-        if not len(close):
-            return np.zeros(len(literals), dtype=bool)
-        extremes = np.column_stack([depths, depths])
-        extremes[close] = 1, -1
+        return np.flatnonzero(~(np.abs(A @ point - b) > margin))
+
+    def _in_doubt(self, branch: Branch, depths: Floats, unknown: Ints) -> list[int]:
+        """The clauses that fail if each of some leaves counts against them."""
+        if not len(unknown):
+            return []
+        extremes, literals = np.column_stack([depths, depths]), np.fromiter(branch.clauses, np.intp)
+        extremes[unknown] = 1, -1
         self.propagate(extremes, np.maximum, np.minimum)
-        return np.asarray(signed(extremes, literals).max(axis=1) > 0)
+        return list(map(int, literals[signed(extremes, literals).max(axis=1) > 0]))
 
     def split(self, branch: Branch, broken: Violation, overlap: str = "little") -> Iterator[Branch]:
         """The ways to meet a clause. They may overlap "freely", "little" or "never"."""

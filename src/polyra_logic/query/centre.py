@@ -52,7 +52,8 @@ def center(region: Region) -> Ball:
                 [starts, *(largest_ball(piece).point for piece in polytopes(region))]
             )
     best = np.argsort([-obstacles.least_distances(start).min(initial=np.inf) for start in starts])
-    return max(map(obstacles.grown_ball, starts[best[:_STARTS]]), key=lambda ball: ball.radius)
+    grown = map(obstacles.grown_ball, starts[best[:_STARTS]])
+    return max([*balls, *grown], key=lambda ball: ball.radius)
 
 
 def _complement(region: Region) -> list[Polyhedron]:

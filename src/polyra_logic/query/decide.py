@@ -93,6 +93,7 @@ class Search:
             else:
                 assert verdict.witness is not None, "a backend must give a witness with a no"
                 broken = self.brancher.violation(branch, verdict.witness)
+                broken = broken or self.brancher.swarm_in_doubt(branch, verdict.witness)
                 every_level = (2 << branch.level) - 1
                 if broken is None:
                     yield Verdict(False, verdict.witness), branch.rows

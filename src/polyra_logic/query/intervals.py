@@ -4,18 +4,23 @@ An end is a complex number: `c` lies just before the point `c`, and `c + 1j` jus
 orders them by real and then imaginary part, so open and closed ends need no special cases.
 """
 
+from collections.abc import Iterable
+from functools import partial
+from operator import itemgetter
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from polyra_geom.arrays import Floats
+from polyra_geom.rational import read_row, to_float
+from polyra_geom.tolerance import TOLERANCE
 from polyra_logic.query.independence import used_names
 from polyra_logic.query.swarms import intervals_of_last
 from polyra_logic.rewrite.normal_forms import expand_hulls
 from polyra_logic.rewrite.simplify import simplify
 from polyra_logic.tree.names import listed
-from polyra_logic.tree.nodes import FALSE, And, Halfspace, Not, fold_tree
+from polyra_logic.tree.nodes import FALSE, And, Halfspace, Not, fold_tree, leaves
 from polyra_logic.tree.region import Region
 from polyra_logic.tree.swarm import Swarm
 
@@ -32,15 +37,39 @@ def intervals(region: Region) -> Floats:
             f"intervals() needs one variable, but the region has {listed(sorted(used))}; "
             f"slice() or project() first"
         )
-    simple = region if isinstance(region, Swarm) else simplify(expand_hulls(region))
-    return np.asarray(fold_tree(simple, _ends).real.T + 0.0)
+    if isinstance(region, Swarm):
+        return np.asarray(_ends({}, region, []).real.T + 0.0)
+    simple = simplify(expand_hulls(region))
+    crossings = _crossings(leaf for leaf in leaves(simple) if isinstance(leaf, Halfspace))
+    return np.asarray(fold_tree(simple, partial(_ends, crossings)).real.T + 0.0)
 
 
-def _ends(node: Region, below: list[Ends]) -> Ends:
+def _crossings(halfspaces: Iterable[Halfspace]) -> dict[Region, float]:
+    """Where each halfspace ends. As in decisions, ends that differ only by rounding coincide."""
+    ends = []
+    for halfspace in halfspaces:
+        (slope, offset), _, rounded = read_row((float(halfspace.a.sum()), -halfspace.b))
+        ends.append((to_float(-offset, slope), rounded, halfspace))
+    runs: list[list[tuple[float, bool, Halfspace]]] = []
+    for end in sorted(ends, key=itemgetter(0, 1)):
+        first, rounded, _ = runs[-1][0] if runs else (-np.inf, False, None)
+        gap = 2 * TOLERANCE * abs(end[0]) if rounded or end[1] else 0
+        if end[0] - first <= gap:
+            runs[-1].append(end)
+        else:
+            runs.append([end])
+    crossings: dict[Region, float] = {}
+    for run in runs:
+        shared = min(run, key=itemgetter(1))[0]
+        crossings |= {halfspace: shared if rounded else end for end, rounded, halfspace in run}
+    return crossings
+
+
+def _ends(crossings: dict[Region, float], node: Region, below: list[Ends]) -> Ends:
     if isinstance(node, Halfspace):
-        slope = float(node.a.sum())
-        end = complex(node.b / slope, (slope > 0) != node.strict)
-        return np.array([[_FIRST], [end]] if slope > 0 else [[end], [_LAST]])
+        rising = node.a.sum() > 0
+        end = complex(crossings[node], rising != node.strict)
+        return np.array([[_FIRST], [end]] if rising else [[end], [_LAST]])
     if isinstance(node, Swarm):
         low, high = intervals_of_last(node, np.empty((1, 0)), 1)[1].T
         return _union(np.array([np.maximum(low + 0j, _FIRST), np.minimum(high + 1j, _LAST)]))
@@ -51,7 +80,7 @@ def _ends(node: Region, below: list[Ends]) -> Ends:
     if below:
         return _union(np.hstack(below))
     nothing = np.empty((2, 0), dtype=complex)
-    return nothing if node is FALSE else _complement(nothing)
+    return nothing if node == FALSE else _complement(nothing)
 
 
 def _union(ends: Ends) -> Ends:

@@ -2,6 +2,7 @@
 
 import heapq
 import math
+import sys
 import time
 from collections.abc import Callable, Iterator
 from fractions import Fraction
@@ -93,7 +94,7 @@ def descend(
             if not queue or (best is not None and queue[0][0] >= best.rank):
                 break
             chosen, diving = heapq.heappop(queue), False
-            bound = as_float(chosen[-1].value)
+            bound = _as_bound(chosen[-1].value)
         *_, branch, found = chosen
         broken = brancher.violation(branch, found.point)
         if broken is None and (brancher.swarms or brancher.hulls):
@@ -102,7 +103,11 @@ def descend(
         branches = iter(()) if broken is None else brancher.split(branch, broken)
         if broken is None:
             best = found
-    yield Progress(best, math.inf if best is None else as_float(best.value))
+    yield Progress(best, math.inf if best is None else _as_bound(best.value))
+
+
+def _as_bound(value: Fraction | float) -> float:
+    return as_float(min(value, sys.float_info.max))  # a squared distance can be larger
 
 
 def remembering_cases() -> Callable[[Polyhedron], Convex | None]:
@@ -151,20 +156,22 @@ def optimise(region: Region, objective: object, sign: int, time_limit: float | N
         check_share("time_limit", time_limit, math.inf)
     region, cost, constant = _with_objective(region, objective)
     deadline = math.inf if time_limit is None else time.monotonic() + time_limit
-    point, value, bound, statuses = np.zeros(len(cost)), 0.0, 0.0, set()
+    point, parts = np.zeros(len(cost)), []
     for part in [region] if as_polyhedron(region) is not None else remembered(region, factors):
         columns = positions(part.variables, region.variables)
         found = _minimise(part, sign * cost[columns], deadline)
         if found.status == "infeasible":
             return Optimum(sign * math.inf, None, "infeasible", sign * math.inf)
         point[columns] = np.nan if found.point is None else found.point
-        value, bound = value + found.value, bound + found.bound
-        statuses.add(found.status)
+        parts.append(found)
     worst_first: tuple[Status, ...] = ("time_limit", "unbounded", "unattained", "optimal")
-    status = next(status for status in worst_first if status in statuses)
-    value = math.inf if math.isnan(value) else value
+    status = next(status for status in worst_first if any(p.status == status for p in parts))
+    # Far values may cancel, and must not take the near ones with them.
+    values, bounds = [p.value for p in parts], [p.bound for p in parts]
+    value = math.inf if math.inf in values else math.fsum([*values, sign * constant])
+    bound = math.fsum([*bounds, sign * constant])
     known = None if np.isnan(point).any() else point
-    return Optimum(sign * value + constant, known, status, sign * bound + constant)
+    return Optimum(sign * value + 0.0, known, status, sign * bound + 0.0)
 
 
 def _minimise(region: Region, cost: Floats, deadline: float) -> Optimum:

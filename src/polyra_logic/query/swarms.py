@@ -6,10 +6,18 @@ from itertools import chain
 import numpy as np
 
 from polyra_geom import Polyhedron
-from polyra_geom.arrays import Bools, Floats, Ints, rounding_error
+from polyra_geom.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    check_no_overflow,
+    largest_magnitude,
+    rounding_error,
+)
 from polyra_geom.convex import Convex
 from polyra_geom.parallel import blocks, run, thread_count
 from polyra_geom.rounding import Rounded
+from polyra_geom.tolerance import CLEAR, noise
 from polyra_geom.vertices import rounded_vertices
 from polyra_logic.query.circuit import remembered
 from polyra_logic.tree.names import summing_order
@@ -84,6 +92,7 @@ def intervals_of_last(swarm: Swarm, given: Floats, n_jobs: int | None) -> tuple[
 
     def evaluate(block: slice) -> Floats:
         columns = np.array(given[order[block]].T, order="C")
+        check_no_overflow(largest_magnitude(swarm.directions[:, :-1]), columns.T)
         gaps = gaps_along(columns, swarm.directions, *swarm.conditions, *swarm.consequents)
         flat = np.fromiter(chain.from_iterable(gaps), float, 3 * len(gaps))
         return np.asarray(_between(flat.reshape(-1, 3)) + np.array([block.start, 0, 0]))
@@ -123,16 +132,29 @@ def possible_cuts(swarm: Swarm, directions: Floats, polyhedron: Polyhedron) -> B
         rounded = Rounded(convex)
         corners = rounded.lift(rounded_vertices(rounded))
         values, magnitude = directions @ corners.T, np.abs(corners).max(axis=0)
-        least, most = values.min(axis=1), values.max(axis=1)
+        # Corners that are close for the size of the set may have been merged.
+        blur = CLEAR * np.abs(directions) @ np.ptp(corners, axis=0)
+        least, most = values.min(axis=1) - blur, values.max(axis=1) + blur
     else:
         low, high = convex.bounds()
         ends = np.where(directions != 0, [[low], [high]], 0) * directions
         least, most = ends.min(axis=0).sum(axis=1), ends.max(axis=0).sum(axis=1)
         magnitude = np.nan_to_num(np.maximum(-low, high), posinf=0)
     error = 8 * rounding_error(directions, magnitude)
-    least, most = least - error, most + error
+    return _cuts_between(swarm, least - error, most + error)
+
+
+def members_in_doubt(swarm: Swarm, point: Floats) -> Bools:
+    """The members that a point would break if it moved by the tolerance."""
+    values = swarm.directions @ point
+    error = 4 * noise(swarm.directions, values, point)
+    return np.asarray(_cuts_between(swarm, values - error, values + error).any(axis=(1, 2)))
+
+
+def _cuts_between(swarm: Swarm, least: Floats, most: Floats) -> Bools:
+    """`possible_cuts` for points whose value along each direction lies between two ends."""
     (asked, if_low, if_high), (told, then_low, then_high) = swarm.conditions, swarm.consequents
-    may_meet = ((most[asked] >= if_low) & (least[asked] <= if_high)).all(axis=1)
+    may_meet = np.all((most[asked] >= if_low) & (least[asked] <= if_high), axis=1)
     may_break = np.stack([least[told] < then_low, most[told] > then_high], axis=2)
     return np.asarray(may_meet[:, None, None] & may_break)
 
@@ -169,7 +191,13 @@ def _kernel_arrays(swarm: Swarm) -> tuple[Floats, Ints, Floats, Floats, Ints, Fl
 
 
 def _columns(swarm: Swarm, rows: Floats) -> Floats:
-    return np.ascontiguousarray(rows.T[summing_order(swarm.variables)])
+    columns = np.ascontiguousarray(rows.T[summing_order(swarm.variables)])
+    check_no_overflow(remembered(swarm, _largest_coefficients), columns.T)
+    return columns
+
+
+def _largest_coefficients(swarm: Swarm) -> Floats:
+    return largest_magnitude(swarm.directions)[summing_order(swarm.variables)]
 
 
 def _tasks(swarm: Swarm, rows: Floats, n_jobs: int | None, longest: int = 0) -> list[slice]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from polyra_geom import Polyhedron
-from polyra_geom.arrays import Floats, frozen
+from polyra_geom.arrays import Floats, check_no_overflow, frozen
 from polyra_geom.point_hull import PointHull
 from polyra_logic.tree.build import halfspaces_of
 from polyra_logic.tree.names import Names, listed
@@ -80,7 +80,10 @@ class Hull(Region):
         return Hull, (self.points, self.variables, self.image)
 
     def _mapped(self, rows: Floats) -> Floats:
-        return rows if self.image is None else rows @ self.image[:-1] + self.image[-1]
+        if self.image is None:
+            return rows
+        check_no_overflow(np.abs(self.image[:-1]).max(axis=1), rows)
+        return np.asarray(rows @ self.image[:-1] + self.image[-1])
 
     def _content(self) -> tuple[object, ...]:
         image = None if self.image is None else self.image.tobytes()

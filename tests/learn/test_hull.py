@@ -63,7 +63,7 @@ def test_mistakes_are_named(y, options, message):
         fit_hull([[0, 0], [1, 0], [0, 1]], y, **options)
 
 
-@pytest.mark.parametrize("budget", [3, 5, 12])
+@pytest.mark.parametrize("budget", [3, 4, 12])
 def test_without_labels_a_disc_gets_a_regular_polygon(budget, ring_rows):
     region = fit_hull(ring_rows, max_halfspaces=budget)
     assert region.contains(ring_rows).all()

@@ -7,6 +7,7 @@ import numpy as np
 
 from polyra_geom.arrays import Floats
 from polyra_geom.kernels.jit import kernel
+from polyra_geom.tolerance import ACCURACY
 
 SHARPNESS = 4.0
 BELT_PADDING = 0.03
@@ -48,7 +49,7 @@ def refine_plane(
         x, y, z, w = points[belt], labels[belt], z[belt], weights[belt]
         weights[:] = 0
         size = len(belt)
-        if z[0] >= -1e-9:
+        if z[0] >= -ACCURACY:
             return True, 0.0, size
         soft = 1 / (1 + np.exp(-SHARPNESS * z))
         slope = y * soft * (1 - soft)

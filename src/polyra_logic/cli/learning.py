@@ -130,9 +130,7 @@ def fit(
 @click.option(
     "--max-halfspaces",
     type=click.IntRange(1),
-    default=15,
-    show_default=True,
-    help="The most inequalities.",
+    help="The most inequalities. The default is 15; without --label, ranges may come on top.",
 )
 @click.option("--pieces", type=click.IntRange(1), default=1, help="The most convex pieces.")
 @click.option("--exact", is_flag=True, help="The exact hull. Its file holds the rows themselves.")
@@ -146,7 +144,7 @@ def hull(
     label: str | None,
     positive: str | None,
     columns: list[str] | None,
-    max_halfspaces: int,
+    max_halfspaces: int | None,
     pieces: int,
     exact: bool,
     notation: str,

@@ -13,20 +13,21 @@ from polyra_geom.parallel import one_blas_thread
 from polyra_logic.learn.hull.anneal import Annealer
 from polyra_logic.learn.hull.digits import with_short_numbers
 from polyra_logic.learn.hull.problem import Problem
+from polyra_logic.learn.swarm.columns import column_order
 from polyra_logic.tree.build import halfspaces_of
 from polyra_logic.tree.nodes import And, Or, join
 from polyra_logic.tree.options import check_count
 from polyra_logic.tree.region import Region
 from polyra_logic.tree.tables import Table, training_rows
 
-MAX_HALFSPACES = 2000
+USUAL_HALFSPACES, MAX_HALFSPACES = 15, 2000
 
 
 def fit_hull(
     X: Table,
     y: ArrayLike | None = None,
     *,
-    max_halfspaces: int = 15,
+    max_halfspaces: int | None = None,
     n_pieces: int = 1,
     method: Literal["anneal", "pch"] = "anneal",
     random_state: Seed = 0,
@@ -34,12 +35,14 @@ def fit_hull(
     """Halfspaces that touch and hold the positives, and exclude as many negatives as they can.
 
     With negatives, the region reaches as far as they allow, so it may be unbounded. Without any,
-    it is the tightest bounded polytope found.
+    it is the tightest polytope found inside the range of each column. The ranges take up to two
+    halfspaces for each column; only a `max_halfspaces` that cannot pay lets it reach beyond them.
 
     Args:
         X: An array, a data frame, or a mapping from names to columns.
         y: A label for each row: 1 or True for a positive; 0, -1 or False for a negative.
-        max_halfspaces: The budget, for all pieces together.
+        max_halfspaces: The budget, for all pieces together. The default is 15. Without negatives,
+            the ranges come on top of that where they would crowd out the hull's own sides.
         n_pieces: The most convex pieces; more than one suits positives that are not convex.
         method: "pch" is the algorithm of Jia et al.; the default is faster and more accurate.
         random_state: The seed.
@@ -49,18 +52,22 @@ def fit_hull(
     array([ True, False])
     """
     rows, names = training_rows(X)
-    check_count("max_halfspaces", max_halfspaces, 1, MAX_HALFSPACES)
-    check_count("n_pieces", n_pieces, 1, max_halfspaces)
+    budget = USUAL_HALFSPACES if max_halfspaces is None else max_halfspaces
+    check_count("max_halfspaces", budget, 1, MAX_HALFSPACES)
+    check_count("n_pieces", n_pieces, 1, budget)
     if method not in ("anneal", "pch"):
         raise ValueError(f'method must be "anneal" or "pch", not {method!r}')
     positive, rng = _positives(y, len(rows)), generator(random_state)
+    order = column_order(rows)  # random draws follow it, so the table's own is of no account
+    ordered = np.ascontiguousarray(rows[:, order])
     with one_blas_thread:
         if y is not None and not positive.all():
-            pieces = _with_negatives(rows, positive, max_halfspaces, n_pieces, method, rng)
-        elif y is None or max_halfspaces >= n_pieces * (rows.shape[1] + 2):
-            pieces = _without_negatives(rows, max_halfspaces, n_pieces, rng)
+            pieces = _with_negatives(ordered, positive, budget, n_pieces, method, rng)
+        elif y is None or max_halfspaces is None or budget >= n_pieces * (rows.shape[1] + 2):
+            pieces = _without_negatives(ordered, max_halfspaces, n_pieces, rng)
         else:  # nothing to exclude, and too few halfspaces to enclose
             pieces = [Polyhedron.everything(len(names))]
+        pieces = [Polyhedron(piece.A[:, np.argsort(order)], piece.b) for piece in pieces]
         pieces = [with_short_numbers(piece, rows[positive], rows[~positive]) for piece in pieces]
     return join(Or, (And._of(halfspaces_of(piece, names), names, names) for piece in pieces))
 
@@ -113,24 +120,30 @@ def _with_negatives(
 
 
 def _without_negatives(
-    rows: Floats, budget: int, n_pieces: int, rng: np.random.Generator
+    rows: Floats, budget: int | None, n_pieces: int, rng: np.random.Generator
 ) -> list[Polyhedron]:
     from polyra_logic.learn.hull.union import groups_by_shape  # imports numba
-    from polyra_logic.learn.hull.unlabelled import fewest_halfspaces, tightest_polytope
+    from polyra_logic.learn.hull.unlabelled import WayOut, halfspaces_needed, tightest_polytope
 
-    if n_pieces == 1:
-        return [tightest_polytope(rows, budget, rng)]
-    groups = _parts(rows, groups_by_shape(rows, n_pieces, rng))
-    needs = [fewest_halfspaces(group) for group in groups]
+    groups = [rows] if n_pieces == 1 else _parts(rows, groups_by_shape(rows, n_pieces, rng))
+    bounded, in_ranges = zip(*map(halfspaces_needed, groups), strict=True)
+    way_out: WayOut = "stick out"
+    if budget is None:
+        on_top = max(in_ranges) if 2 * max(in_ranges) > USUAL_HALFSPACES else 0
+        budget = max(USUAL_HALFSPACES + on_top, sum(in_ranges))
+        way_out = "none" if on_top else "overspend"
+    needs = in_ranges if sum(in_ranges) <= budget else bounded
     if sum(needs) > budget:
         raise BudgetError(
-            f"{len(groups)} bounded pieces in {rows.shape[1]} columns need at least {sum(needs)} "
-            f"halfspaces, but max_halfspaces allows {budget}"
+            f"bounding these rows of {rows.shape[1]} columns in {len(groups)} piece(s) takes at "
+            f"least {sum(needs)} halfspaces, but max_halfspaces allows {budget}"
         )
+    ranges = np.array([rows.min(axis=0), rows.max(axis=0)])
     pieces: list[Polyhedron] = []
     for k, group in enumerate(groups):
-        spare = (budget - sum(map(len, pieces)) - sum(needs[k:])) // (len(groups) - k)
-        pieces.append(tightest_polytope(group, needs[k] + spare, rng))
+        share = needs[k] + (budget - sum(needs[k:])) // (len(groups) - k)
+        pieces.append(tightest_polytope(group, ranges, share, way_out, rng))
+        budget -= min(len(pieces[-1]), share)
     return pieces
 
 

@@ -15,6 +15,7 @@ from polyra_logic.learn.hull.problem import Problem, unit
 _ROUNDS = 15
 _REFRESHES = 10
 _STEPS_PER_REFRESH = 10
+_STALLED_PULL = float(np.finfo(np.float32).eps)  # less cannot turn a unit normal
 _REPEAT = 2  # a plane gives way if this many times its own negatives are still inside
 _SCALE = 1 / math.sqrt(3)  # the paper's constants suit columns that are uniform on [-1, 1]
 
@@ -67,7 +68,7 @@ class _State:
             )  # fmt: skip
             self._weights[plane] = 0
             self._weights[plane, rows] = weights
-            self.stalled[plane] = pull < 1e-7 and size < 2 * math.sqrt(d)
+            self.stalled[plane] = pull < _STALLED_PULL and size < 2 * math.sqrt(d)
 
     def prune(self) -> None:
         """Idle the stalled planes and, beyond the paper, one that mostly repeats another."""

@@ -8,11 +8,12 @@ import numpy as np
 from polyra_geom import Polyhedron
 from polyra_geom.arrays import Bools, Floats, Singles
 from polyra_geom.span import supporting
+from polyra_geom.tolerance import NEGLIGIBLE, TOLERANCE
 
-CLEAR = 1e-5
-"""A negative counts as outside if it is this far beyond a plane."""
+_SINGLE = np.finfo(np.float32)
+CLEAR = 100 * float(_SINGLE.eps)
+"""A negative counts as outside if it is this far beyond a plane, which rounding cannot explain."""
 _THIN_VARIANCE = 0.25
-_FLAT_VARIANCE = 1e-10
 _WALK_STEPS = 100
 
 
@@ -22,13 +23,13 @@ class Problem:
     def __init__(self, rows: Floats, positive: Bools, rng: np.random.Generator) -> None:
         self.rng, self._kept = rng, rows[positive]
         low, width = rows.min(axis=0), np.ptp(rows, axis=0)
-        varying = width > 1e-15 * np.abs(low)
+        varying = width > TOLERANCE * np.abs(low)
         centred = (rows[:, varying] - low[varying]) / width[varying]
         centred -= centred.mean(axis=0)
         covariance = centred.T @ centred / len(rows)
         deviation = np.sqrt(np.diag(covariance))
         variance, axes = np.linalg.eigh(covariance / deviation / deviation[:, None])
-        wide = variance > _FLAT_VARIANCE * variance.max(initial=0)
+        wide = variance > NEGLIGIBLE * variance.max(initial=0)
         lifted = axes[:, wide] / np.sqrt(np.minimum(1, variance[wide] / _THIN_VARIANCE))
         self._to_units = np.zeros((rows.shape[1], lifted.shape[1]))
         self._to_units[varying] = lifted / (deviation * width[varying])[:, None]
@@ -56,7 +57,7 @@ class Problem:
                 break
             nearest = nearest + min(1, (towards @ step) / (step @ step)) * step
         length = np.linalg.norm(target - nearest)
-        return (target - nearest) / length if length > 1e-7 else None
+        return (target - nearest) / length if length > _SINGLE.eps else None
 
     def without_idle(self, normals: Singles) -> Singles:
         """The planes, less those that exclude no negative alone. The least busy go first."""
@@ -95,4 +96,4 @@ class Problem:
 
 def unit(vectors: Singles) -> Singles:
     """Rows scaled to a length of 1."""
-    return np.asarray(vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-30))
+    return np.asarray(vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + _SINGLE.tiny))

@@ -13,7 +13,8 @@ from polyra_geom.arrays import Singles
 from polyra_logic.learn.hull.problem import Problem, unit
 
 _BATCH = 256
-_RATE = 0.3
+_RATE, _ADAM_EPSILON = 0.3, 1e-6
+_LEAST_PROGRESS = float(np.finfo(np.float32).eps)  # the loss is no more exact
 _LEAST_EXPONENT = -30
 
 
@@ -42,7 +43,7 @@ def minimise(
         value, gradient = loss(flat.reshape(start.shape).astype(np.float32))
         return value, gradient.ravel().astype(float)
 
-    options = {"maxiter": steps, "maxfun": steps + steps // 4, "ftol": 1e-7}
+    options = {"maxiter": steps, "maxfun": steps + steps // 4, "ftol": _LEAST_PROGRESS}
     found = minimize(flat_loss, start.ravel(), jac=True, method="L-BFGS-B", options=options)
     return np.asarray(found.x.reshape(start.shape), dtype=np.float32)
 
@@ -95,7 +96,7 @@ class Classifier:
             rate = (
                 _RATE * min(1, 2 * (1 - step / steps)) * math.sqrt(1 - 0.99**step) / (1 - 0.9**step)
             )
-            model -= rate * mean / (np.sqrt(square) + 1e-6)
+            model -= rate * mean / (np.sqrt(square) + _ADAM_EPSILON)
         return model
 
     def sharpen(self, model: Singles, penalty: float, steps: int) -> Singles:

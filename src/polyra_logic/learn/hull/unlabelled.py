@@ -1,78 +1,187 @@
 """With no negatives to exclude: the smallest bounded polytope found within a budget."""
 
+from typing import Literal, NamedTuple, TypeAlias
+
 import numpy as np
 
-from polyra_geom import BudgetError, Polyhedron
-from polyra_geom.arrays import Floats
+from polyra_geom import Polyhedron
+from polyra_geom.arrays import Bools, Floats, Ints, unit_rows
 from polyra_geom.convex import Convex
 from polyra_geom.enclosure import Encloser, Enclosure, Prices
 from polyra_geom.span import Span, supporting
+from polyra_geom.tolerance import ACCURACY, NEGLIGIBLE
 from polyra_logic.learn.rule.outline.fitted import MAX_SLANTED_COLUMNS
 
 _WORKING_ROWS = 20_000
 _PRICES = Prices(facet=1e-4, coefficient=0.0, negligible=0.0)
+_ROOM_TO_ROUND = 0.01  # of a width: a range this near is kept, as rounding tilts the other facets
+_UNSEEN_CORNER = 0.02  # of a range: 2,500 uniform rows stop about this short of a square's corner
+_DEAR = 1.1  # times the volume
+_MAX_CLIPPED_COLUMNS = 8  # in more, a slanted shape passes every range, and needs all the sides
+
+WayOut: TypeAlias = Literal["overspend", "stick out", "none"]
+"""What gives if the ranges take so many halfspaces that the volume grows by `_DEAR`: the budget, or
+the ranges by an `_UNSEEN_CORNER`."""
 
 
-def fewest_halfspaces(rows: Floats) -> int:
-    """A simplex; and one more if the rows lie in a flat, which then needs a simplex of its own."""
+class Needs(NamedTuple):
+    """The fewest halfspaces that bound some rows, and the fewest that keep to their ranges."""
+
+    bounded: int
+    in_ranges: int
+
+
+def halfspaces_needed(rows: Floats) -> Needs:
+    """A simplex, or a box. Rows that lie in a flat need another simplex, across it."""
+    return _needs(Span(rows))
+
+
+def tightest_polytope(
+    rows: Floats, ranges: Floats, budget: int, way_out: WayOut, rng: np.random.Generator
+) -> Polyhedron:
+    """A polytope around the rows. It keeps to the `ranges` (low, high) if the budget can pay."""
     span = Span(rows)
-    return len(rows.T) + bool(span.along.size) + bool(len(span.across))
-
-
-def tightest_polytope(rows: Floats, budget: int, rng: np.random.Generator) -> Polyhedron:
-    """A polytope around the rows."""
-    if budget < (least := fewest_halfspaces(rows)):
-        raise BudgetError(
-            f"a bounded polytope around these rows of {rows.shape[1]} columns needs at least "
-            f"{least} halfspaces, but max_halfspaces allows {budget}"
-        )
-    span = Span(rows)
-    across, rank = span.across, span.along.shape[1]
-    if 2 * len(across) + bool(rank) * (rank + 1) <= budget:
-        across = np.vstack([across, -across])
+    needs, rank = _needs(span), span.along.shape[1]
+    varying, in_ranges = span.along.any(axis=1), budget >= needs.in_ranges
+    least_along = 2 * varying.sum() if in_ranges else bool(rank) * (rank + 1)
+    if 2 * len(span.across) + least_along <= budget:
+        A = np.vstack([span.across, -span.across])
     else:
-        across = np.vstack([across, -across.sum(axis=0)])
+        A = np.vstack([span.across, -span.across.sum(axis=0)])
+    if not rank:
+        return supporting(unit_rows(A), rows)
     # Where no column follows from others, keep the axes: data often has upright edges.
-    varying = span.along.any(axis=1)
-    along = span.along
-    if varying.sum() == rank:
-        along = np.eye(rows.shape[1])[:, varying] / rows[:, varying].std(axis=0)
-    points = ((rows - span.middle) @ along).T
-    normals = _normals(points, budget - len(across), rng) @ along.T if rank else across[:0]
-    A = np.vstack([across, normals])
-    return supporting(A / np.linalg.norm(A, axis=1, keepdims=True), rows)
+    centred, axes = (rows - span.middle)[:, varying], np.eye(rows.shape[1])[varying]
+    spread = centred.std(axis=0)
+    along = axes.T / spread if len(axes) == rank else span.along
+    search = _Search((centred @ along[varying]).T, budget - len(A), rng)
+    if in_ranges:
+        # Each standardised column, as a function on the flat.
+        columns = (
+            np.eye(rank) if len(axes) == rank else (search.points @ centred / spread / len(rows)).T
+        )
+        low, high = (ranges - span.middle)[:, varying] / spread
+        normals, kept = search.within(
+            np.vstack([-columns, columns]), np.concatenate([-low, high]), way_out
+        )
+        A = np.vstack([A, np.vstack([-axes, axes])[kept]])
+    else:
+        normals = search.unconfined()
+    A = np.vstack([A, normals @ along.T])
+    A /= np.linalg.norm(A, axis=1, keepdims=True)
+    return supporting(A[np.sort(np.unique(A + 0.0, axis=0, return_index=True)[1])], rows)
 
 
-def _normals(points: Floats, budget: int, rng: np.random.Generator) -> Floats:
-    d, n = points.shape
-    # A box whose upper facets are merged in groups is bounded with any budget from d + 1.
-    groups = np.arange(d) % min(budget - d, d)
-    start = np.vstack([-np.eye(d), np.eye(groups.max() + 1)[groups].T / np.ptp(points, axis=1)])
-    if d > MAX_SLANTED_COLUMNS:
-        axes = np.linalg.eigh(points @ points.T)[1].T  # the thinnest directions first
-        return np.vstack([start, np.stack([axes, -axes], axis=1).reshape(-1, d)])[:budget]
-    working = rng.permutation(n)[:_WORKING_ROWS]
-    encloser = _encloser(points[:, working], rng)
-    found = [encloser.around(start)]
-    for normals in (
-        start,
-        encloser.first_guess(),
-    ):  # grow from a plain start, shrink from a rich one
-        shape = encloser.within(encloser.best(normals, add=False), budget)
-        while len(shape.b) < budget and (more := encloser.with_more_facets(shape)):
-            shape = more
-        found.append(encloser.measured(shape.A, shape.b))
-    best = _smallest(found, budget)
-    if n > _WORKING_ROWS:  # settle again, now with the rows that stick out
-        outside = np.flatnonzero((best.A @ points > best.b[:, None]).any(axis=0))
-        encloser = _encloser(points[:, np.union1d(working, outside)], rng)
-        best = encloser.around(best.A)
-        best = _smallest([best, encloser.settle(best)], budget)
-    return best.A
+def _needs(span: Span) -> Needs:
+    across = len(span.across) + bool(len(span.across))
+    rank, varying = span.along.shape[1], int(span.along.any(axis=1).sum())
+    return Needs(across + rank + bool(rank), across + 2 * varying)
 
 
-def _encloser(points: Floats, rng: np.random.Generator) -> Encloser:
-    return Encloser(points, 1e-9 * np.ptp(points, axis=1), _PRICES, rng)
+class _Search:
+    """Normals of small polytopes around points of full rank, which come as columns."""
+
+    def __init__(self, points: Floats, budget: int, rng: np.random.Generator) -> None:
+        self.points, self._budget, self._rng = points, budget, rng
+        self._working = rng.permutation(points.shape[1])[:_WORKING_ROWS]
+
+    def unconfined(self) -> Floats:
+        """The best normals, however far the polytope's corners reach."""
+        d = len(self.points)
+        # A box whose upper facets are merged in groups is bounded with any budget from d + 1.
+        groups = np.arange(d) % min(self._budget - d, d)
+        merged = np.eye(groups.max() + 1)[groups].T / np.ptp(self.points, axis=1)
+        start = np.vstack([-np.eye(d), merged])
+        if d > MAX_SLANTED_COLUMNS:
+            return np.vstack([start, self._principal_axes()])[: self._budget]
+        encloser = self._encloser(self._working)
+        found = [encloser.around(start)]
+        for normals in (
+            start,
+            encloser.first_guess(),
+        ):  # grow from a plain start, shrink a rich one
+            shape = encloser.within(encloser.best(normals, add=False), self._budget)
+            shape = _grown(encloser, shape, self._budget)
+            found.append(encloser.measured(shape.A, shape.b))
+        return self._settled_on_all(_smallest(found, self._budget))
+
+    def within(self, sides: Floats, limits: Floats, way_out: WayOut) -> tuple[Floats, Ints]:
+        """The best normals where `sides @ x <= limits` must hold, and the sides that this takes."""
+        d, spare, every = len(self.points), self._budget - len(sides), np.arange(len(sides))
+        if d > MAX_SLANTED_COLUMNS:
+            return self._principal_axes()[:spare], every
+        boxed = self._encloser(self._working, unit_rows(sides))
+        box = boxed.around(sides)
+        normals = self._settled_on_all(_grown(boxed, box, len(box.b) + spare), boxed.pinned)
+        best = normals[~boxed.is_pinned(normals)][:spare], every
+        if d > _MAX_CLIPPED_COLUMNS and spare <= d:
+            return best
+        free = self._encloser(self._working)
+
+        def cost(option: tuple[Floats, Ints]) -> float:
+            A = np.vstack([option[0], sides[option[1]]])
+            return free.measured(A, self._reach(A)).volume
+
+        # The box with its corners cut is no match for a slanted shape with its corners clipped.
+        normals, sharp = self.unconfined(), None
+        while True:
+            A, b = np.vstack([normals, sides]), np.concatenate([self._reach(normals), limits])
+            beyond = free.extensions_without(free.measured(A, b), len(normals) + every)
+            kept = every[beyond > -_ROOM_TO_ROUND]
+            if len(normals) + len(kept) <= self._budget:
+                best = min(best, (normals, kept), key=cost)
+                break
+            if not sharp and way_out == "overspend":
+                sharp = normals, kept
+            elif not sharp and way_out == "stick out" and beyond.max() <= _UNSEEN_CORNER:
+                sharp = normals, np.argsort(-beyond)[: self._budget - len(normals)]
+            fewer = free.within(free.around(normals), self._budget - len(kept))
+            if len(fewer.b) >= len(normals):
+                break
+            normals = self._settled_on_all(fewer)
+        return sharp if sharp and _DEAR * cost(sharp) < cost(best) else best
+
+    def _reach(self, normals: Floats) -> Floats:
+        return np.array([(normal @ self.points).max() for normal in normals])
+
+    def _principal_axes(self) -> Floats:
+        axes = np.linalg.eigh(self.points @ self.points.T)[1].T  # the thinnest directions first
+        return np.stack([axes, -axes], axis=1).reshape(-1, len(axes))
+
+    def _encloser(self, chosen: Ints, pinned: Floats | None = None) -> "_PinningEncloser":
+        return _PinningEncloser(self.points[:, chosen], pinned, self._rng)
+
+    def _settled_on_all(self, shape: Enclosure, pinned: Floats | None = None) -> Floats:
+        """The normals after settling again, now with the rows that stick out."""
+        if len(self._working) == self.points.shape[1]:
+            return shape.A
+        outside = np.flatnonzero((shape.A @ self.points > shape.b[:, None]).any(axis=0))
+        encloser = self._encloser(np.union1d(self._working, outside), pinned)
+        shape = encloser.around(shape.A)
+        return _smallest([shape, encloser.settle(shape)], self._budget).A
+
+
+class _PinningEncloser(Encloser):
+    """Never turns the facets that have the `pinned` unit normals."""
+
+    def __init__(self, points: Floats, pinned: Floats | None, rng: np.random.Generator) -> None:
+        super().__init__(points, ACCURACY * np.ptp(points, axis=1), _PRICES, rng)
+        self.pinned = np.empty((0, len(points))) if pinned is None else pinned
+
+    def is_pinned(self, normals: Floats) -> Bools:
+        return np.asarray((normals @ self.pinned.T > 1 - NEGLIGIBLE).any(axis=1))
+
+    def turned(
+        self, shape: Enclosure, places: Ints, normals: Floats, credits: Floats
+    ) -> tuple[Enclosure, Ints]:
+        credits = np.where(self.is_pinned(shape.A[places]), -np.inf, credits)
+        return super().turned(shape, places, normals, credits)
+
+
+def _grown(encloser: Encloser, shape: Enclosure, budget: int) -> Enclosure:
+    while len(shape.b) < budget and (more := encloser.with_more_facets(shape)):
+        shape = more
+    return shape
 
 
 def _smallest(shapes: list[Enclosure], budget: int) -> Enclosure:

@@ -68,3 +68,10 @@ def test_the_default_budget_grows_where_the_ranges_would_cost_pieces_their_sides
     region = fit_hull(rows, n_pieces=3)
     assert reach_beyond(region, rows) < 1e-9
     assert region.volume().value < 1.1 * fit_hull(upright, n_pieces=3).volume().value
+
+
+def test_a_column_that_varies_by_rounding_leaves_the_others_their_ranges(rng):
+    rows = np.column_stack([rng.normal(size=(300, 3)), 1e9 + 1e-6 * rng.random(300)])
+    region = fit_hull(rows)
+    assert region.contains(rows).all()
+    assert reach_beyond(region.slice({"x3": rows[0, 3]}), rows[:, :3]) < 1e-9

@@ -33,21 +33,22 @@ class Needs(NamedTuple):
 
 def halfspaces_needed(rows: Floats) -> Needs:
     """A simplex, or a box. Rows that lie in a flat need another simplex, across it."""
-    return _needs(Span(rows))
+    return _needs(_span(rows))
 
 
 def tightest_polytope(
     rows: Floats, ranges: Floats, budget: int, way_out: WayOut, rng: np.random.Generator
 ) -> Polyhedron:
     """A polytope around the rows. It keeps to the `ranges` (low, high) if the budget can pay."""
-    span = Span(rows)
-    needs, rank = _needs(span), span.along.shape[1]
-    varying, in_ranges = span.along.any(axis=1), budget >= needs.in_ranges
-    least_along = 2 * varying.sum() if in_ranges else bool(rank) * (rank + 1)
-    if 2 * len(span.across) + least_along <= budget:
-        A = np.vstack([span.across, -span.across])
+    span = _span(rows)
+    rank, varying = span.along.shape[1], span.along.any(axis=1)
+    across, fixed = span.across, np.eye(rows.shape[1])[~varying]
+    if in_ranges := budget >= _needs(span).in_ranges:
+        across, taken = _relations(span), 2 * rows.shape[1]
     else:
-        A = np.vstack([span.across, -span.across.sum(axis=0)])
+        fixed, taken = fixed[:0], rank + bool(rank)
+    opposite = -across if 2 * len(across) + taken <= budget else -across.sum(axis=0)
+    A = np.vstack([fixed, -fixed, across, opposite])
     if not rank:
         return supporting(unit_rows(A), rows)
     # Where no column follows from others, keep the axes: data often has upright edges.
@@ -72,10 +73,20 @@ def tightest_polytope(
     return supporting(A[np.sort(np.unique(A + 0.0, axis=0, return_index=True)[1])], rows)
 
 
+def _span(rows: Floats) -> Span:
+    """A column that varies only by rounding counts as constant, or it would blur the others."""
+    constant = np.ptp(rows, axis=0) <= NEGLIGIBLE * np.abs(rows[0])
+    return Span(np.where(constant, rows[0], rows))
+
+
+def _relations(span: Span) -> Floats:
+    """The normals of the flat, but for those of constant columns."""
+    return span.across[span.across[:, span.along.any(axis=1)].any(axis=1)]
+
+
 def _needs(span: Span) -> Needs:
-    across = len(span.across) + bool(len(span.across))
-    rank, varying = span.along.shape[1], int(span.along.any(axis=1).sum())
-    return Needs(across + rank + bool(rank), across + 2 * varying)
+    (d, rank), across, relations = span.along.shape, len(span.across), len(_relations(span))
+    return Needs(across + bool(across) + rank + bool(rank), 2 * d + relations + bool(relations))
 
 
 class _Search:

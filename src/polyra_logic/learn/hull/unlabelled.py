@@ -199,7 +199,7 @@ def _smallest(shapes: list[Enclosure], budget: int) -> Enclosure:
     """The first is known to be bounded and within the budget."""
 
     def allowed(shape: Enclosure) -> bool:
-        convex = Convex.of(Polyhedron(shape.A, shape.b))
+        convex = Convex.of(Polyhedron(shape.A, np.ones(len(shape.b))))  # only the normals decide
         return len(shape.b) <= budget and convex is not None and convex.is_bounded
 
     return min([shapes[0], *filter(allowed, shapes[1:])], key=lambda shape: shape.volume)

@@ -52,7 +52,7 @@ class ExactInterior(Interior):
 
     def lowest(self, cost: Floats) -> Least | Ray:
         """The least value of `cost @ x` over the closure."""
-        basis, priced = self._basis(), read_row((*cost.tolist(), 0.0))
+        basis, priced = self.basis(), read_row((*cost.tolist(), 0.0))
         if (ray := basis.descend(priced)) is not None:
             return Ray(to_floats([*ray[:-1], max(map(abs, ray))]))
         weights, point = basis.weights(priced), basis.point
@@ -66,7 +66,7 @@ class ExactInterior(Interior):
 
     def nearest(self, target: Floats, unit: Floats) -> Least:
         """The least square of `norm((x - target) / unit)` over the closure."""
-        basis, goal = self._basis(), read_point(target)
+        basis, goal = self.basis(), read_point(target)
         weights = [as_fraction(size) ** -2 for size in unit]
         common = math.lcm(*(weight.denominator for weight in weights))
         metric = [int(weight * common) for weight in weights]
@@ -76,7 +76,8 @@ class ExactInterior(Interior):
         value = Fraction(dot(metric, squares), common * (point[-1] * goal[-1]) ** 2)
         return Least(value, to_floats(point), [])
 
-    def _basis(self) -> Basis:
+    def basis(self) -> Basis:
+        """The start of a walk over the closure."""
         basis = Basis(self.rows, np.flatnonzero(~self.flat).tolist(), self.start)
         for index in self.equalities:
             basis.substitute(index)

@@ -1,10 +1,17 @@
 """Coordinates in which a polyhedron is about as wide in every direction."""
 
+from contextlib import suppress
+
 import numpy as np
 
+from polyra_geom.arrays import EPSILON, Floats
 from polyra_geom.boxes import as_box
 from polyra_geom.convex import Convex
+from polyra_geom.errors import SolverError
 from polyra_geom.frame import Frame
+from polyra_geom.tolerance import TINY
+
+_COARSEST_GRAIN = 1e-4  # below the error of any estimate that is made in these coordinates
 
 
 class Rounded(Frame):
@@ -25,3 +32,36 @@ class Rounded(Frame):
             self.move(along.T @ ((box.point - self.origin) / convex.scale), along.T @ half @ along)
         elif self.dimension and convex.is_bounded:
             self.centre()
+
+    @property
+    def reach(self) -> Floats:
+        """About how large each variable gets."""
+        return np.asarray(np.abs(self.origin) + np.abs(self.basis).sum(axis=1))
+
+    @property
+    def grain(self) -> float:
+        """The largest share of a row's slack at the origin that one rounding can amount to."""
+        rows = self.convex.polyhedron.take(self.rows)
+        slack = np.maximum(rows.b - rows.A @ self.origin, TINY)
+        with np.errstate(over="ignore"):
+            return float(
+                (EPSILON * (np.abs(rows.b) + np.abs(rows.A) @ self.reach) / slack).max(initial=0)
+            )
+
+
+def faithfully_rounded(convex: Convex) -> Rounded | None:
+    """The coordinates of a bounded set; None if it is too thin or too long for floating point."""
+    errors = SolverError, FloatingPointError, np.linalg.LinAlgError
+    with suppress(*errors), np.errstate(all="raise", under="ignore"):
+        rounded = Rounded(convex)
+        if rounded.is_cube or not rounded.dimension:
+            return rounded
+        if rounded.grain > _COARSEST_GRAIN:
+            return None
+        # Each change of coordinates rounds, so the rows are taken afresh from the user's own.
+        rows = convex.polyhedron.take(rounded.rows)
+        rounded.A = rows.A @ rounded.basis / (rows.b - rows.A @ rounded.origin)[:, None]
+        singular = np.linalg.svd(rounded.A, compute_uv=False)
+        if np.abs(np.log2(singular)).max() < 1 and np.linalg.norm(rounded.A.sum(axis=0)) < 1:
+            return rounded
+    return None

@@ -6,10 +6,12 @@ import numpy as np
 
 from polyra_geom.arrays import Floats
 from polyra_geom.errors import SolverError
+from polyra_geom.parallel import blocks
 from polyra_geom.qhull import qhull
 from polyra_geom.results import Estimate
 from polyra_geom.rounding import Rounded
 from polyra_geom.sampling import Sampler
+from polyra_geom.tolerance import ACCURACY
 from polyra_geom.vertices import most_corners, rounded_vertices
 
 _EXACT_SIMPLICES = 3_000_000
@@ -18,7 +20,7 @@ _DRAWS = 2048
 
 
 def is_exact(rounded: Rounded) -> bool:
-    """Whether `volume` is exact: for a box, a simplex, and where a triangulation stays small."""
+    """Whether an exact volume is cheap: for a box, a simplex, or a small triangulation."""
     rows, d = rounded.A.shape
     if (
         rounded.is_cube
@@ -29,25 +31,30 @@ def is_exact(rounded: Rounded) -> bool:
         return True
     if d > 10 or most_corners(rows, d) > (10**8 if d < 8 else 10**4):
         return False
-    corners = len(rounded_vertices(rounded))
+    try:
+        corners = len(_distinct_corners(rounded))
+    except SolverError:  # too degenerate for Qhull
+        return False
     return min(most_corners(corners, d), corners * math.factorial(d)) <= _EXACT_SIMPLICES
 
 
-def volume(rounded: Rounded, rng: np.random.Generator) -> Estimate:
-    """Exact, or else an estimate with its standard error."""
+def exact_volume(rounded: Rounded) -> float:
+    """For a set that `is_exact`. Raises `SolverError` if it is too degenerate for Qhull."""
     if rounded.is_cube:
-        return Estimate(float(np.prod(2 * np.abs(rounded.basis).sum(axis=0))))
-    if not is_exact(rounded):
-        return _bridge(Sampler(rounded, rng), rng)
-    d, corners = rounded.dimension, rounded_vertices(rounded)
-    if len(corners) == d + 1:
+        return float(np.prod(2 * np.abs(rounded.basis).sum(axis=0)))
+    d = rounded.dimension
+    if len(corners := _distinct_corners(rounded)) == d + 1:
         log_volume = np.linalg.slogdet(corners[1:] - corners[0])[1] - math.lgamma(d + 1)
     else:
-        try:
-            log_volume = math.log(qhull(corners).volume)
-        except SolverError:  # too degenerate for it
-            return _bridge(Sampler(rounded, rng), rng)
-    return Estimate(float(np.exp(log_volume + rounded.log_unit_volume)))
+        log_volume = math.log(qhull(corners).volume)
+    return float(np.exp(log_volume + rounded.log_unit_volume))
+
+
+def _distinct_corners(rounded: Rounded) -> Floats:
+    corners = rounded_vertices(rounded)
+    parts = blocks(len(corners), 4096)
+    touching = [np.packbits(corners[b] @ rounded.A.T > 1 - ACCURACY, axis=1) for b in parts]
+    return np.asarray(corners[np.unique(np.concatenate(touching), axis=0, return_index=True)[1]])
 
 
 def mean_of(replicas: Floats) -> Estimate:
@@ -57,12 +64,13 @@ def mean_of(replicas: Floats) -> Estimate:
     return Estimate(float(replicas.mean()), size * float(error))
 
 
-def _bridge(sampler: Sampler, rng: np.random.Generator) -> Estimate:
+def estimated_volume(rounded: Rounded, rng: np.random.Generator) -> Estimate:
     """The mean of `radius**d` over all directions, times the volume of a ball.
 
     Even directions miss the far corners and those of uniform points miss the near facets, so
     Meng and Wong's bridge sampling weighs the two together.
     """
+    sampler = Sampler(rounded, rng)
     rounded, d = sampler.rounded, sampler.rounded.dimension
 
     def log_powers(directions: Floats) -> Floats:

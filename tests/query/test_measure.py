@@ -47,7 +47,8 @@ def test_volume_and_vertices_agree_with_qhull(d, seed):
     hull, scale = ConvexHull(rng.normal(size=(d + 6, d))), 10.0 ** rng.integers(-5, 6, d)
     region = polytope(hull.equations[:, :-1] / scale, -hull.equations[:, -1])
     corners = hull.points[hull.vertices]
-    assert np.allclose(region.vertices() / scale, corners[np.argsort(corners[:, 0])], atol=1e-7)
+    found = np.array(sorted(region.vertices().tolist()))
+    assert np.allclose(found / scale, corners[np.argsort(corners[:, 0])], atol=1e-7)
     volume = region.volume()
     assert (volume.value, volume.error) == (pytest.approx(hull.volume * scale.prod(), rel=1e-8), 0)
 

@@ -8,8 +8,6 @@ import numpy as np
 
 from polyra_geom import BudgetError, EmptyError, Polyhedron, UnboundedError
 from polyra_geom.arrays import Floats, thinned
-from polyra_geom.convex import Convex
-from polyra_geom.rounding import Rounded
 from polyra_geom.vertices import vertices
 from polyra_logic.query.independence import narrowed
 from polyra_logic.query.intervals import intervals
@@ -205,8 +203,7 @@ def _pale(color: Any, opacity: float = 0.35) -> tuple[float, ...]:
 
 def _polygons(ax: Any, pieces: list[Polyhedron], size: Floats, color: Any) -> None:
     for piece in pieces:
-        if (convex := Convex.of(piece)) is not None:
-            corners = vertices(Rounded(convex))
+        if len(corners := vertices([piece])):
             offset = (corners - corners.mean(axis=0)) / size
             ring = corners[np.argsort(np.arctan2(offset[:, 1], offset[:, 0]))]
             if len(ring) > 2:

@@ -1,37 +1,42 @@
 """Volumes and uniform samples."""
 
 import math
-from itertools import combinations
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
-from polyra_geom import BudgetError, EmptyError, Estimate, Polyhedron, UnboundedError
+from polyra_geom import BudgetError, EmptyError, Estimate, Polyhedron, SolverError, UnboundedError
 from polyra_geom.arrays import Bools, Floats, Seed, generator
+from polyra_geom.body import Body
+from polyra_geom.closures import nearly_contains
+from polyra_geom.contacts import near_pairs
 from polyra_geom.convex import Convex
 from polyra_geom.parallel import one_blas_thread
-from polyra_geom.rounding import Rounded
-from polyra_geom.sampling import Sampler
-from polyra_geom.tolerance import noise
-from polyra_geom.volume import is_exact
-from polyra_geom.volume import volume as convex_volume
 from polyra_logic.query.branching import Brancher
+from polyra_logic.query.cells import FEW_COLUMNS, Dissection
 from polyra_logic.query.circuit import remembered
 from polyra_logic.query.decide import is_empty
 from polyra_logic.query.extent import envelope, is_endless_in_volume
 from polyra_logic.query.independence import factors
 from polyra_logic.query.intervals import intervals
+from polyra_logic.query.membership import holds
 from polyra_logic.query.particles import Particles
-from polyra_logic.query.pieces import polytopes
+from polyra_logic.query.pieces import as_polyhedron, polytopes
+from polyra_logic.rewrite.normal_forms import expand_hulls
+from polyra_logic.rewrite.simplify import simplify
+from polyra_logic.tree.build import polyhedron_of
 from polyra_logic.tree.names import listed, positions
+from polyra_logic.tree.nodes import And, Halfspace, Or, fold_tree, map_leaves, operands
 from polyra_logic.tree.options import check_count
 from polyra_logic.tree.region import Region
 from polyra_logic.tree.swarm import swarms_in
 
-_MAX_PIECES = 300
-_MAX_DISJOINT_PIECES = 2000
-_MAX_DISJOINT_COLUMNS = 3
-_MAX_COMPARED = 24
+_MAX_PIECES = 300  # with more, drawing around the region is cheaper than listing them
 _OVERLAP_DRAWS = 1 << 15
+_MAX_BATCH = 1 << 18
+_SPARE_SHARE, _SPARE_POINTS = 0.01, 8
 
 
 def volume(region: Region, random_state: Seed) -> Estimate:
@@ -47,42 +52,57 @@ def volume(region: Region, random_state: Seed) -> Estimate:
 
 
 def _factor_volume(region: Region, rng: np.random.Generator) -> Estimate:
-    if len(region.variables) == 1:
+    width, region = len(region.variables), remembered(region, expand_hulls)
+    if width == 1:
         return Estimate(float(np.diff(intervals(region)).sum()))
-    pieces = _widest_pieces(region, _MAX_PIECES)
+    dissection = _dissection(region)
+    if dissection is not None and dissection.is_promising:
+        with suppress(BudgetError):
+            return Estimate(dissection.volume())
+        dissection = None
+    pieces = _widest_pieces(region, rng, flat=False)
     if pieces is None:
-        try:
-            around = None if is_empty(region) else envelope(region)
-        except UnboundedError:
-            if is_endless_in_volume(region):
-                return Estimate(math.inf)
-            raise
-        if around is None or Rounded(around).dimension < len(region.variables):
-            return Estimate(0.0)
-        return Particles(region, around, rng).volume()
-    if not pieces or pieces[0].dimension < len(region.variables):
+        return _estimated_volume(region, rng)
+    if not pieces or pieces[0].dimension < width:
         return Estimate(0.0)
     if not all(piece.convex.is_bounded for piece in pieces):
         return Estimate(math.inf)
-    if len(pieces) <= _MAX_COMPARED and not any(
-        _overlap(*pair) for pair in combinations(pieces, 2)
-    ):
-        return sum((convex_volume(piece, rng) for piece in pieces), Estimate(0.0))
-    if all(map(is_exact, pieces)):
-        cells = _widest_pieces(region, _MAX_DISJOINT_PIECES, disjoint=True)
-        if cells is not None:
-            return sum((convex_volume(cell, rng) for cell in cells), Estimate(0.0))
-    total = convex_volume(pieces[0], rng)
-    for k, piece in enumerate(pieces[1:], 1):
-        new = float(_outside_all(pieces[:k], Sampler(piece, rng).points(_OVERLAP_DRAWS)).mean())
-        error = math.sqrt((new * (1 - new) + 1 / _OVERLAP_DRAWS) / _OVERLAP_DRAWS)
-        total += convex_volume(piece, rng) * Estimate(new, error)
+    overlaps = _earlier_overlaps(pieces)
+    if any(overlaps) and dissection and not any(piece.volume.error for piece in pieces):
+        with suppress(BudgetError):
+            return Estimate(dissection.volume())
+    total = Estimate(0.0)
+    for piece, earlier in zip(pieces, overlaps, strict=True):
+        share = Estimate(1.0)
+        if earlier:
+            new = float(_outside_all(earlier, piece.points(_OVERLAP_DRAWS)).mean())
+            error = math.sqrt((new * (1 - new) + 1 / _OVERLAP_DRAWS) / _OVERLAP_DRAWS)
+            share = Estimate(new, error)
+        total += piece.volume * share
     return total
 
 
-def _overlap(first: Rounded, second: Rounded) -> bool:
-    both = first.convex.polyhedron.intersect(second.convex.polyhedron)
-    return Convex.of(Polyhedron(both.A, both.b, strict=True)) is not None
+def _estimated_volume(region: Region, rng: np.random.Generator) -> Estimate:
+    try:
+        around = None if is_empty(region) else envelope(region)
+    except UnboundedError:
+        if is_endless_in_volume(region):
+            return Estimate(math.inf)
+        raise
+    if around is None or Body(around, rng).dimension < len(region.variables):
+        return Estimate(0.0)
+    return Particles(region, around, rng).volume()
+
+
+def _earlier_overlaps(pieces: list[Body]) -> list[list[Body]]:
+    """For each piece, the earlier ones that share a part of the same dimension with it."""
+    overlaps: list[list[Body]] = [[] for _ in pieces]
+    for j, k in near_pairs([piece.convex for piece in pieces]):
+        first, second = pieces[j].convex, pieces[k].convex
+        both = first.polyhedron.intersect(second.polyhedron)
+        if Convex.of(Polyhedron(both.A, both.b, ~np.append(first.flat, second.flat))) is not None:
+            overlaps[k].append(pieces[j])
+    return overlaps
 
 
 def sample(region: Region, n: int, random_state: Seed) -> Floats:
@@ -103,54 +123,137 @@ def _factor_sample(region: Region, n: int, rng: np.random.Generator) -> Floats:
         if 0 < lengths.sum() < math.inf:
             chosen = rng.choice(len(ends), n, p=lengths / lengths.sum())
             return rng.uniform(ends[chosen, :1], ends[chosen, 1:], (n, 1))
-    disjoint = len(region.variables) <= _MAX_DISJOINT_COLUMNS
-    pieces = _widest_pieces(region, _MAX_PIECES, disjoint=disjoint)
+    region = remembered(region, expand_hulls)
+    if len(region.variables) <= FEW_COLUMNS and (dissection := _dissection(region)) is not None:
+        with suppress(BudgetError):
+            cells = dissection.solid_cells()
+            if cells and all(map(dissection.is_bounded, cells)):
+                pyramids = dissection.pyramids(cells)
+                return _confirmed(region, lambda count: pyramids.points(count, rng), n)
+    pieces = _widest_pieces(region, rng, flat=True)
     if pieces:
-        return _from_pieces(region, pieces, disjoint, n, rng)
+        _check_bounded(region, pieces)
+        draw = partial(_from_pieces, pieces, rng)
+        return (
+            draw(n) if pieces[0].dimension < len(region.variables) else _confirmed(region, draw, n)
+        )
     around = None if pieces == [] or is_empty(region) else envelope(region)
     if around is None:
         raise EmptyError("the region is empty, so it has no samples")
-    return remembered(region, Brancher).in_region_order(Particles(region, around, rng).points(n))
+    particles, restore = (
+        Particles(region, around, rng),
+        remembered(region, Brancher).in_region_order,
+    )
+    if around.flat.any():
+        return restore(particles.points(n))
+    return _confirmed(region, lambda count: restore(particles.points(count)), n)
 
 
-def _from_pieces(
-    region: Region, pieces: list[Rounded], disjoint: bool, n: int, rng: np.random.Generator
-) -> Floats:
-    """Draw from each piece by its volume, and keep a point only if no earlier piece holds it."""
+def _confirmed(region: Region, draw: Callable[[int], Floats], n: int) -> Floats:
+    """Points of a solid region, with new ones for the few that rounding has put outside.
+
+    Where many are, the region is thinner than floating point resolves. Leaving those out would
+    leave out that part, so they stay if they lie within the tolerance.
+    """
+    points = draw(n)
+    if (inside := holds(region, points)).all():
+        return points
+    points = np.concatenate([points, draw(int(_SPARE_SHARE * n) + _SPARE_POINTS)])
+    inside = np.append(inside, holds(region, points[n:]))
+    if inside.sum() < n and not swarms_in(region):
+        inside = _nearly_holds(region, points)
+        if inside.sum() < n:
+            points = np.concatenate([points, draw(len(points))])
+            inside = _nearly_holds(region, points)
+    if inside.sum() < n:
+        raise SolverError("could not confirm points drawn from the region; rescale the variables")
+    return np.asarray(points[inside][:n])
+
+
+def _nearly_holds(region: Region, points: Floats) -> Bools:
+    def meets(node: Region, below: list[Bools]) -> Bools:
+        if isinstance(node, Halfspace):
+            return nearly_contains(polyhedron_of([node], region.variables), points)
+        return np.asarray((np.all if isinstance(node, And) else np.any)(below, axis=0))
+
+    return fold_tree(simplify(region), meets)
+
+
+def _check_bounded(region: Region, pieces: list[Body]) -> None:
     for piece in pieces:
         if not piece.convex.is_bounded:
             endless = np.isinf(piece.convex.bounds()).any(axis=0)
             names = listed([region.variables[column] for column in np.flatnonzero(endless)])
             raise UnboundedError(f"the region is unbounded in {names}; add a limit for it")
-    samplers = [Sampler(piece, rng) for piece in pieces]
-    weights = np.array([convex_volume(p, rng).value if len(pieces) > 1 else 1.0 for p in pieces])
-    found = np.empty((0, len(region.variables)))
+
+
+def _from_pieces(pieces: list[Body], rng: np.random.Generator, n: int) -> Floats:
+    """Draw from each piece by its volume, and keep a point only if no earlier piece holds it."""
+    if len(pieces) == 1:
+        return pieces[0].points(n)
+    total = sum(piece.weight for piece in pieces)
+    shares = np.array([float(piece.weight / total) for piece in pieces])
+    found, drawn = np.empty((0, pieces[0].convex.polyhedron.dimension)), 0
     while len(found) < n:
-        counts = rng.multinomial(n - len(found), weights / weights.sum())
-        drawn = [sampler.points(count) for sampler, count in zip(samplers, counts, strict=True)]
-        if not disjoint:
-            drawn = [points[_outside_all(pieces[:k], points)] for k, points in enumerate(drawn)]
-        found = np.concatenate([found, *drawn])
-    return rng.permutation(found) if len(pieces) > 1 else found
+        wanted = min((n - len(found)) * (drawn + 1) // (len(found) + 1) + 1, n + _MAX_BATCH)
+        counts, drawn = rng.multinomial(wanted, shares / shares.sum()), drawn + wanted
+        points = np.concatenate([p.points(k) for p, k in zip(pieces, counts, strict=True)])
+        kept = np.ones(len(points), dtype=bool)
+        for piece, end in zip(pieces, np.cumsum(counts), strict=True):
+            kept[end:] &= _outside_all([piece], points[end:])
+        found = np.concatenate([found, rng.permutation(points[kept])])
+    return found[:n]
 
 
-def _outside_all(pieces: list[Rounded], points: Floats) -> Bools:
+def _outside_all(pieces: list[Body], points: Floats) -> Bools:
     outside = np.ones(len(points), dtype=bool)
-    size = np.abs(points).max(axis=0, initial=0)
     for piece in pieces:
-        A, b = piece.convex.polyhedron.A, piece.convex.polyhedron.b
-        outside[outside] = (points[outside] @ A.T > b + noise(A, b, size)).any(axis=1)
+        outside[outside] = ~nearly_contains(piece.convex.polyhedron, points[outside])
     return outside
 
 
-def _widest_pieces(region: Region, most: int, *, disjoint: bool = False) -> list[Rounded] | None:
-    """The convex pieces of the highest dimension; None if there are too many to list."""
+def _dissection(region: Region) -> Dissection | None:
+    """None for a swarm, and for a polyhedron, which is one cell already."""
+    return None if swarms_in(region) or as_polyhedron(region) is not None else Dissection(region)
+
+
+def _widest_pieces(region: Region, rng: np.random.Generator, *, flat: bool) -> list[Body] | None:
+    """The convex pieces of the highest dimension; None if there are too many to list.
+
+    Unless `flat`, the list may be empty for a region that has no volume.
+    """
     if swarms_in(region) and len(region.variables) > 1:
         return None
     try:
-        pieces = polytopes(region, most, disjoint=disjoint)
+        if as_polyhedron(region) is not None or _is_written_union(region):
+            pieces = polytopes(region)
+        elif _has_only_flat_choices(region):
+            pieces = polytopes(region) if flat else []
+        else:
+            pieces = polytopes(region, _MAX_PIECES)
     except BudgetError:
         return None
-    rounded = [Rounded(convex) for piece in pieces if (convex := Convex.of(piece))]
-    highest = max((piece.dimension for piece in rounded), default=0)
-    return [piece for piece in rounded if piece.dimension == highest]
+    bodies = [Body(convex, rng) for piece in pieces if (convex := Convex.of(piece))]
+    highest = max((body.dimension for body in bodies), default=0)
+    return [body for body in bodies if body.dimension == highest]
+
+
+def _is_written_union(region: Region) -> bool:
+    """Whether the tree has just one Or, so that it has no more pieces than it spells out."""
+    count: int = fold_tree(simplify(region), lambda node, below: sum(below) + isinstance(node, Or))
+    return count == 1
+
+
+def _has_only_flat_choices(region: Region) -> bool:
+    """Whether nothing is left once the halfspaces under an Or are strict.
+
+    Points that are drawn around such a region never hit it.
+    """
+
+    def opened(leaf: Region) -> Region:
+        if not isinstance(leaf, Halfspace):
+            return leaf
+        return Halfspace._of(leaf.a, leaf.b, True, leaf.variables, leaf._declared)
+
+    parts = operands(simplify(region), And)
+    return bool(is_empty(And(*(map_leaves(p, opened) if p.children else p for p in parts))))

@@ -11,11 +11,13 @@ import numpy as np
 
 from polyra_geom import Estimate, SolverError
 from polyra_geom.arrays import Bools, Floats
+from polyra_geom.body import Body
 from polyra_geom.convex import Convex
 from polyra_geom.parallel import progress
 from polyra_geom.rounding import Rounded
 from polyra_geom.sampling import Sampler
-from polyra_geom.volume import mean_of, volume
+from polyra_geom.tolerance import CLEAR
+from polyra_geom.volume import mean_of
 from polyra_logic.query.branching import Brancher, signed
 from polyra_logic.query.circuit import remembered
 from polyra_logic.query.membership import holds
@@ -63,7 +65,7 @@ class Particles:
 
     def volume(self) -> Estimate:
         """The volume within the envelope's own dimension."""
-        whole = volume(Rounded(self.rounded.convex), self._rng)
+        whole = Body(self.rounded.convex, self._rng).volume
         if self._acceptance < _MIN_ACCEPTANCE:
             share = mean_of(
                 self._squeezed(_REPLICAS, 2 * max(128, 2048 // self.rounded.dimension**2))[1]
@@ -98,7 +100,7 @@ class Particles:
         with progress("Closing in on the region") as advance:
             for _ in range(_MAX_LEVELS):
                 level = np.maximum(np.quantile(depth, _KEPT_SHARE, axis=1), 0)
-                if ((level >= previous * (1 - 1e-6)) & (level > 0)).any():
+                if ((level >= previous * (1 - CLEAR)) & (level > 0)).any():
                     break
                 for replica, limit in enumerate(level):
                     kept = np.flatnonzero(depth[replica] <= limit)

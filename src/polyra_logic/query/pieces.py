@@ -8,9 +8,11 @@ from itertools import islice
 import numpy as np
 
 from polyra_geom import BudgetError, Polyhedron
-from polyra_geom.arrays import Floats
+from polyra_geom.arrays import Bools, Floats
 from polyra_geom.backends import BackendLike
-from polyra_logic.query.branching import Branch, Violation
+from polyra_geom.convex import Convex
+from polyra_geom.tolerance import ACCURACY, noise
+from polyra_logic.query.branching import Branch, Brancher, Violation
 from polyra_logic.query.circuit import remembered
 from polyra_logic.query.decide import Budget, Search
 from polyra_logic.query.independence import factors
@@ -19,17 +21,16 @@ from polyra_logic.rewrite.simplify import simplify
 from polyra_logic.tree.build import polyhedron_of
 from polyra_logic.tree.nodes import FALSE, And, Halfspace, operands
 from polyra_logic.tree.options import check_count
-from polyra_logic.tree.region import MAX_TERMS, Region
+from polyra_logic.tree.region import MAX_STEPS, MAX_TERMS, Region
 
 _STEPS_PER_PIECE = 30
+_MAX_FREE_TERMS = 300
 
 
 def polytopes(
     region: Region,
     max_terms: int = MAX_TERMS,
     backend: BackendLike = None,
-    *,
-    disjoint: bool = False,
 ) -> list[Polyhedron]:
     """Non-empty polyhedra whose union is the region."""
     check_count("max_terms", max_terms, 1)
@@ -44,7 +45,7 @@ def polytopes(
             backend,
             Budget(max(_STEPS_PER_PIECE * max_terms, 100)),
         )
-        cells = list(islice(_cells(search, "never" if disjoint else "freely"), max_terms + 1))
+        cells = list(islice(_cells(search), max_terms + 1))
         if len(cells) <= max_terms:
             restore = search.brancher.in_region_order
             return [Polyhedron(restore(cell.A), cell.b, cell.strict) for cell in cells]
@@ -77,51 +78,105 @@ def to_inequalities(region: Region) -> tuple[Floats, Floats]:
 
 
 def _as_convex(region: Region) -> Polyhedron:
-    """The rows of any piece that hold for all pieces, if they enclose nothing else."""
+    """The rows of the tree that hold everywhere in the region, if they enclose nothing else."""
     region = remembered(region, expand_hulls)
     if (written := as_polyhedron(region)) is not None:
         return written
-    search = Search(region)
-    pieces = list(islice(_cells(search, "freely"), 65))
-    if not pieces:
+    brancher = remembered(region, Brancher)
+    search = Search(region, budget=Budget(MAX_STEPS + _STEPS_PER_PIECE * brancher.size))
+    if search.is_empty(brancher.start()):
         return Polyhedron(np.zeros((1, len(region.variables))), [-1])
-    if len(pieces) <= 64:
-        rows = pieces[0].intersect(*pieces[1:])
-        valid = [
-            all(search.is_convex_empty(piece.intersect(rows.beyond(row))) for piece in pieces)
-            for row in range(len(rows))
-        ]
-        hull = rows.take(np.array(valid, dtype=bool))
-        brancher = search.brancher
-        if search.is_empty(brancher.assume(brancher.start([~brancher.root]), (), hull)):
-            hull = hull.take(search.backend.needed_rows(hull))
-            return Polyhedron(brancher.in_region_order(hull.A), hull.b, hull.strict)
+    rows = brancher.halfspaces.intersect(*(_cells(search) if brancher.swarms else ()))
+    hull = _valid_rows(search, rows)
+    if search.is_empty(brancher.assume(brancher.start([~brancher.root]), (), hull)):
+        hull = hull.take(search.backend.needed_rows(hull))
+        return Polyhedron(brancher.in_region_order(hull.A), hull.b, hull.strict)
     raise ValueError(
         "the region is not one convex piece, so no A @ x <= b describes it; "
         "call add_region_constr() or to_milp(), or polytopes() for the A and b of each piece"
     )
 
 
-def _cells(search: Search, overlap: str) -> Iterator[Polyhedron]:
+def _valid_rows(search: Search, rows: Polyhedron) -> Polyhedron:
+    """The rows that all of the region meets. A point that breaks one settles all that it breaks."""
+    brancher, valid = search.brancher, np.ones(len(rows), dtype=bool)
+    whole = brancher.start()
+    # Of parallel rows the outermost comes first, since its witness breaks the most.
+    for row in np.lexsort([-rows.b, *rows.A.T]).tolist():
+        if valid[row]:
+            point = search.is_empty(brancher.assume(whole, (), rows.beyond(row))).witness
+            if point is not None:
+                valid &= rows.A @ point - rows.b <= len(point) * noise(rows.A, rows.b, point)
+                valid[row] = False
+    return rows.take(valid)
+
+
+def _cells(search: Search) -> Iterator[Polyhedron]:
     brancher = search.brancher
+    # Pieces that may overlap have fewer rows, but where Ors multiply there are far more of them.
+    overlap = "freely" if _count_terms(brancher) <= _MAX_FREE_TERMS else "little"
     stack = [iter([brancher.start()])]
     while stack:
         branch = next(stack[-1], None)
         if branch is None:
             stack.pop()
         elif (witness := search.is_convex_empty(branch.rows).witness) is not None:
+            if len(branch.clauses) > 1:  # on a flat piece, a witness can break them by rounding
+                branch = _without_met(brancher, branch, _is_among(brancher.halfspaces, branch.rows))
             broken = brancher.violation(branch, witness)
             if broken is None or (broken.member < 0 and overlap == "freely"):
                 branch, broken = _clause_that_cuts(search, branch)
+            elif broken.depths is not None and not brancher.swarms:
+                broken = broken._replace(literal=_narrowest_clause(brancher, branch, broken.depths))
             if broken is None:
                 yield branch.rows
             else:
                 stack.append(brancher.split(branch, broken, overlap))
 
 
+def _count_terms(brancher: Brancher) -> float:
+    """The terms that distributing would give."""
+    counts = np.ones(brancher.size)
+    with np.errstate(over="ignore"):
+        brancher.propagate(counts, np.multiply, np.add)
+    return float(counts[brancher.root])
+
+
+def _is_among(planes: Polyhedron, rows: Polyhedron) -> Bools:
+    own, others = (np.column_stack([p.A, p.b, p.strict]) for p in (planes, rows))
+    stated = {row.tobytes() for row in others}
+    return np.array([row.tobytes() in stated for row in own], dtype=bool)
+
+
+def _narrowest_clause(brancher: Brancher, branch: Branch, depths: Floats) -> int:
+    """The broken clause with the fewest options left, which shows a dead end the soonest."""
+    rows, options = branch.rows, np.ones(brancher.size)
+    refused = Polyhedron(-rows.A, -rows.b, ~rows.strict)
+    options[: len(brancher.halfspaces)] -= _is_among(brancher.halfspaces, refused)
+    brancher.propagate(options, np.minimum, np.add)
+    clauses = np.fromiter(branch.clauses, np.intp)
+    return int(clauses[np.lexsort([-depths[clauses], options[clauses], depths[clauses] <= 0])[0]])
+
+
+def _holds_in_box(planes: Polyhedron, convex: Convex) -> Bools:
+    low, high = convex.bounds()
+    terms = planes.A * np.where(planes.A > 0, high, np.where(planes.A < 0, low, 0))
+    return np.asarray((terms + ACCURACY * np.abs(terms)).sum(axis=1) < planes.b)
+
+
+def _without_met(brancher: Brancher, branch: Branch, holding: Bools) -> Branch:
+    """The branch less the clauses that follow from the halfspaces that hold all over it."""
+    met = np.append(holding, np.zeros(brancher.size - len(holding), dtype=bool))
+    brancher.propagate(met, np.logical_and, np.logical_or)
+    clauses = {k: level for k, level in branch.clauses.items() if k < 0 or not met[k]}
+    return replace(branch, clauses=clauses)
+
+
 def _clause_that_cuts(search: Search, branch: Branch) -> tuple[Branch, Violation | None]:
     """The first clause that fails somewhere in the rows, and the branch less those before it."""
     brancher = search.brancher
+    if len(branch.clauses) > 2 * branch.rows.dimension and (convex := Convex.of(branch.rows)):
+        branch = _without_met(brancher, branch, _holds_in_box(brancher.halfspaces, convex))
     for literal in list(branch.clauses):
         if (swarm := brancher.swarm_to_meet(literal)) is None:
             bare = replace(branch, clauses={}, settled={})

@@ -16,9 +16,8 @@ from polyra_geom.arrays import (
 )
 from polyra_geom.convex import Convex
 from polyra_geom.parallel import blocks, run, thread_count
-from polyra_geom.rounding import Rounded
 from polyra_geom.tolerance import CLEAR, noise
-from polyra_geom.vertices import rounded_vertices
+from polyra_geom.vertices import vertices
 from polyra_logic.query.circuit import remembered
 from polyra_logic.tree.names import summing_order
 from polyra_logic.tree.swarm import Slabs, Swarm
@@ -129,8 +128,7 @@ def possible_cuts(swarm: Swarm, directions: Floats, polyhedron: Polyhedron) -> B
     if convex is None:
         return np.zeros((*swarm.consequents.lower.shape, 2), dtype=bool)
     if polyhedron.dimension <= _MAX_CORNER_COLUMNS and convex.is_bounded:
-        rounded = Rounded(convex)
-        corners = rounded.lift(rounded_vertices(rounded))
+        corners = vertices([polyhedron])
         values, magnitude = directions @ corners.T, np.abs(corners).max(axis=0)
         # Corners that are close for the size of the set may have been merged.
         blur = CLEAR * np.abs(directions) @ np.ptp(corners, axis=0)

@@ -115,6 +115,12 @@ def sizes(case):
     return [abs(origin) + 10 * unit for origin, unit in zip(case.origin, case.unit, strict=True)]
 
 
+def blurred(case):
+    """Sizes for a point: to step inside a row with a time stamp, each variable may move as far."""
+    blur = max(size / unit for size, unit in zip(sizes(case), case.unit, strict=True))
+    return [blur * unit for unit in case.unit]
+
+
 def check_verdict(judge, verdict, counterexamples):
     assert verdict.proven
     judge.claim(counterexamples, not verdict, f"the verdict is not {bool(verdict)}")
@@ -157,7 +163,7 @@ def check_minimize(judge, case, other, cost, target):
     if math.isfinite(found.value):
         judge.member(case, found.point)
         point = [Fraction(value) for value in found.point]
-        error += PRECISION * dot(map(abs, cost), map(abs, point))
+        error += PRECISION * dot(map(abs, cost), np.abs(point) + blurred(case))
         assert abs(dot(cost, point) - Fraction(found.value)) <= error, "the point is not optimal"
         if len(case.pieces()) < 100 and Oracle(case).least(cost)[1] != found.attained:
             judge.tolerate(True, f"the status is not {found.status}")
@@ -184,7 +190,7 @@ def check_nearest(judge, case, other, cost, target):
     distance = math.hypot(
         *((Fraction(p) - t) / u for p, t, u in zip(point, target, unit, strict=True))
     )
-    error = PRECISION * math.hypot(*((np.abs(point) + floats(sizes(case))) / floats(unit)))
+    error = PRECISION * math.hypot(*((np.abs(point) + floats(blurred(case))) / floats(unit)))
     exact = math.sqrt(Oracle(case).nearest(target, unit))
     if abs(distance - exact) > error and not case.region.contains([floats(target)]):
         # A piece that the tolerance opens is nearer; one that it closes leaves a farther point.
@@ -320,7 +326,7 @@ def main():
     for seed in range(options.first_seed, options.first_seed + options.cases):
         for query, outcome, complaint in answers(seed, names.get(options.only)):
             counts.update([(query, outcome), ("all", outcome)])
-            if complaint:
+            if outcome != RIGHT:
                 print(f"seed {seed}, {query}: {outcome}. {complaint}", flush=True)
     outcomes = RIGHT, TOLERATED, REFUSED, WRONG
     print(f"{options.cases:,} cases\n\n| Query | {' | '.join(outcomes)} |")

@@ -42,7 +42,7 @@ def largest_ball(polyhedron: Polyhedron, *, middle: bool = True) -> Ball:
             noise(A, b, halfway) <= np.maximum(b - A @ halfway - size * length, _MAX_BLUR * error)
         ).all():
             point = halfway
-    return Ball(convex.landed(point[None])[0], size)
+    return Ball(convex.enter(point), size)
 
 
 def _middle(polyhedron: Polyhedron) -> Floats | None:

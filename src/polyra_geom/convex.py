@@ -25,7 +25,7 @@ from polyra_geom.findings import Conflict, Interior, Least, Ray
 from polyra_geom.frame import Frame
 from polyra_geom.least_distance import least_step
 from polyra_geom.polyhedron import Polyhedron
-from polyra_geom.scaling import power_of_two
+from polyra_geom.scaling import power_of_two, without_far_rows
 from polyra_geom.tolerance import ACCURACY, CLEAR, TOLERANCE, noise
 from polyra_geom.view import View
 from polyra_geom.witness import NEARBY, confirm, land
@@ -107,8 +107,8 @@ class Convex:
                 suppress(SolverError, FloatingPointError),
                 np.errstate(all="raise", under="ignore"),
             ):
-                found = self._proposed_least(cost, self._first_view)
-                if found := found or self._proposed_least(cost, self._near_view):
+                found = self._proposed_least(cost, self._near_view)
+                if found := found or self._proposed_least(cost, self._first_view):
                     return found
         found = self._exact.lowest(cost)
         if isinstance(found, Least):
@@ -118,9 +118,8 @@ class Convex:
     def nearest(self, target: Floats, unit: Floats) -> Least:
         """The least square of `norm((x - target) / unit)` over the closure."""
         if not is_small(self.polyhedron):
-            # scipy's solver raises a RuntimeError when it runs out of steps.
             with (
-                suppress(RuntimeError, FloatingPointError),
+                suppress(FloatingPointError),
                 np.errstate(all="raise", under="ignore"),
             ):
                 if found := self._proposed_nearest(target, unit):
@@ -142,8 +141,7 @@ class Convex:
 
     def enter(self, point: Floats) -> Floats:
         """A point of the closure, moved by a few roundings to be a member if it can be."""
-        moved = entered(self.polyhedron, self.interior, point)
-        return np.asarray(self.landed(moved[None])[0])
+        return entered(self.polyhedron, self.interior, point, _shortest)
 
     def landed(self, points: Floats) -> Floats:
         """Points that are within rounding of the flat rows, moved to pass them where possible."""
@@ -196,7 +194,7 @@ class Convex:
         return None if isinstance(found, Conflict) else Ray(found.point)
 
     def _proposed_least(self, cost: Floats, view: View) -> Least | Ray | None:
-        solution = highs.minimize(cost * view.scale, view.A, view.slack)
+        solution = highs.minimize(cost * view.scale, view.A, without_far_rows(view.slack))
         if solution.status != "optimal":
             return self._ray_down(cost)
         step = solution.point
@@ -248,3 +246,8 @@ class Convex:
             return None
         proving = np.flatnonzero(active)[(weights > 0) & ~self.flat[active]]
         return Least(value, point, proving.tolist(), float(np.abs(weights) @ zero[active]))
+
+
+def _shortest(polyhedron: Polyhedron) -> Floats | None:
+    convex, ones = Convex.of(polyhedron), np.ones(polyhedron.dimension)
+    return None if convex is None else convex.nearest(0 * ones, ones).point

@@ -31,7 +31,7 @@ from polyra_geom.rational import (
     terms,
     to_floats,
 )
-from polyra_geom.tolerance import TOLERANCE
+from polyra_geom.tolerance import MAX_TERMS_PER_BOUND, TOLERANCE
 
 _LONGEST_PUSH = 20  # bits; a point is not sent out towards a bound that stands for no limit
 _RELATIVE_PUSH = -10  # bits of a row's terms: plain to see in floating point, and still nearby
@@ -114,6 +114,10 @@ class _Search:
             if gap == 0:
                 self.flat |= dict.fromkeys(blocking, self._reasons(weights))
                 continue
+            if weights and not self._has_room(weights):  # far out, their tilt has closed the gap
+                self._make_parallel(weights)
+                pushes, relative = _first_pushes(self.rows), False
+                continue
             if not relative and self._has_hidden_slack():
                 pushes, relative = self._relative_pushes(), True
                 continue
@@ -124,8 +128,7 @@ class _Search:
                 weights = {index: Fraction(1)} | basis.weights(basis.rows[index])
                 if self._gap(weights):
                     return self._conflict(weights)
-                # The rounding that is left over belongs in the row where it matters least.
-                largest = max(weights, key=lambda i: abs(weights[i]) * self._terms(i))
+                largest = self._largest(weights)
                 if largest != index and abs(excess) * RESOLUTION > self._terms(index):
                     self._substitute_last(largest)
                     break
@@ -160,12 +163,35 @@ class _Search:
         return basis, {} if count in basis.held else basis.weights(cost)
 
     def _gap(self, weights: dict[int, Fraction]) -> Fraction | int:
-        """The weighted sum of some rows' slacks, or 0 if rounding explains it."""
-        gap = -sum(w * dot(self.rows[i].numbers, self.point) for i, w in weights.items())
+        """The weighted sum of some rows' bounds, or 0 if rounding explains it."""
+        bounds = [-weight * self.rows[index].numbers[-1] for index, weight in weights.items()]
+        gap = sum(bounds)
         if gap and any(self.rows[index].rounded for index in weights):
-            size = sum(abs(w) * self._terms(index) for index, w in weights.items())
+            here = sum(
+                abs(w) * Fraction(self._terms(i), self.point[-1]) for i, w in weights.items()
+            )
+            # A point that other rows force far out must not blur what these rows say.
+            size = min(here, MAX_TERMS_PER_BOUND * sum(map(abs, bounds)))
             return gap if abs(gap) * RESOLUTION > size else 0
         return gap
+
+    def _has_room(self, weights: dict[int, Fraction]) -> bool:
+        return sum(w * dot(self.rows[i].numbers, self.point) for i, w in weights.items()) < 0
+
+    def _make_parallel(self, weights: dict[int, Fraction]) -> None:
+        """Turn one row so that the rows cancel exactly, as they do but for rounding."""
+        largest = self._largest(weights)
+        shares = {index: -weight / weights[largest] for index, weight in weights.items()}
+        del shares[largest]
+        row, common = self.rows[largest], math.lcm(*(s.denominator for s in shares.values()))
+        whole = [int(share * common) for share in shares.values()]
+        columns = zip(*(self.rows[index].numbers[:-1] for index in shares), strict=True)
+        numbers = [*(dot(whole, column) for column in columns), common * row.numbers[-1]]
+        self.rows[largest] = Row(in_lowest_terms(numbers), tilted=True, rounded=True)
+
+    def _largest(self, weights: dict[int, Fraction]) -> int:
+        """The row in which a rounding of them all matters least."""
+        return max(weights, key=lambda index: abs(weights[index]) * self._terms(index))
 
     def _terms(self, index: int) -> int:
         return terms(self.rows[index].numbers, self.point)

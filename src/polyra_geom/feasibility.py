@@ -20,7 +20,7 @@ from polyra_geom.exact import exact_interior
 from polyra_geom.findings import Conflict, Interior
 from polyra_geom.polyhedron import Polyhedron
 from polyra_geom.rational import read_rows
-from polyra_geom.scaling import balance, power_of_two, row_scales
+from polyra_geom.scaling import balance, power_of_two, row_scales, without_far_rows
 from polyra_geom.tolerance import ACCURACY, CLEAR, NEGLIGIBLE, TOLERANCE, noise
 
 __all__ = ["Conflict", "Interior", "find_interior", "is_small"]
@@ -61,7 +61,7 @@ def _search(polyhedron: Polyhedron) -> Interior | Conflict | None:
     point, thin = np.zeros(polyhedron.dimension), np.zeros(len(b), dtype=bool)
     flat = _mirrored(A, b, polyhedron.strict)
     plane = _Plane(A[flat], b[flat])
-    zoom, finer, coarsest, pushed = min(_typical_positive(b), 1 / CLEAR), 0.0, 0.0, False
+    zoom, finer, pushed = min(_typical_positive(b), 1 / CLEAR), 0.0, False
     for _ in range(len(b) + _SPARE_ROUNDS):
         point, doubt = plane.project(point)
         slack, zero = b - A @ point, noise(A, b, point) + np.abs(A) @ doubt
@@ -78,10 +78,7 @@ def _search(polyhedron: Polyhedron) -> Interior | Conflict | None:
         room = np.where(flat, 0, np.where(short & ~thin, slack - zero, np.maximum(slack - zero, 0)))
         drowned = zero[short & ~thin].max(initial=0) / CLEAR
         zoom = float(power_of_two(max(zoom, -room.min(), drowned)))
-        coarsest = max(coarsest, zoom)
-        if zoom < CLEAR * coarsest:  # or the solver may wander off to a corner of the whole set
-            room = np.minimum(room, zoom / CLEAR)
-        step = _deepest(A, room / zoom, flat | thin)
+        step = _deepest(A, without_far_rows(room / zoom), flat | thin)
         if step.status != "optimal":
             break
         point, pushed = _moved(point, zoom * step.point[:-1]), False

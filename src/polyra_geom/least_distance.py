@@ -7,7 +7,7 @@ from polyra_geom.tolerance import NEGLIGIBLE, TOLERANCE
 
 
 def least_step(A: Floats, excess: Floats, guess: float) -> tuple[Floats, Bools] | None:
-    """The shortest step with `A @ step + excess <= 0`, and the rows that bind; None if none does.
+    """The shortest step with `A @ step + excess <= 0`, and the rows that bind, if one is found.
 
     Lawson and Hanson turn this into non-negative least squares. That is most accurate for a length
     near 1, so it is solved in units of a guess, and again if the guess was far off.
@@ -17,7 +17,10 @@ def least_step(A: Floats, excess: Floats, guess: float) -> tuple[Floats, Bools] 
     wanted = np.eye(A.shape[1] + 1)[-1]
     for _ in range(4):
         system = np.vstack([-A.T, np.maximum(excess / guess, -1 / NEGLIGIBLE) - TOLERANCE])
-        weights = nnls(system, wanted, maxiter=30 * max(system.shape))[0]
+        try:
+            weights = nnls(system, wanted, maxiter=30 * max(system.shape))[0]
+        except RuntimeError:  # out of steps
+            return None
         residual = system @ weights - wanted
         if residual[-1] > -10 * TOLERANCE:
             return None

@@ -3,6 +3,7 @@
 import numpy as np
 
 from polyra_geom.arrays import Bools, Floats
+from polyra_geom.tolerance import CLEAR
 
 _PASSES = 6
 _WELL_SCALED = 1e3
@@ -70,3 +71,11 @@ def _fitted_shifts(logs: Floats, used: Bools, start: Floats | float = 0.0) -> Fl
 def power_of_two(size: Floats | float) -> Floats:
     """The power of two at or just below each size; 1/2 for a size of zero."""
     return np.asarray(np.ldexp(0.5, np.frexp(size)[1]))
+
+
+def without_far_rows(slack: Floats) -> Floats:
+    """Slacks in units of the task at hand, with no limit where one is far beyond that.
+
+    A solver would otherwise wander off to a far corner. Its answer is tested against all rows.
+    """
+    return np.where(slack * CLEAR > 1, np.inf, slack)

@@ -22,6 +22,10 @@ author meant, and small enough to resolve milliseconds in a Unix time stamp. A s
 this share of its terms has cancelled to zero.
 """
 
+MAX_TERMS_PER_BOUND = 16
+"""Where planes are compared, their terms count for at most this many times their bounds `b`, so
+that a slab does not close up where it runs out to a far bound. Cancelling costs a digit or so."""
+
 WRITTEN_DIGITS = 12
 """A number with at most this many significant digits was written, not rounded, and has no
 tolerance in exact arithmetic. One computed number in about ten thousand is as short by chance."""

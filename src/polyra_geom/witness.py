@@ -59,8 +59,9 @@ def land(
         near = steps * grid
         for _ in range(2):
             near[:, pivots] += (b - near @ A.T) @ solve.T
-        size = np.abs(near / columns).max(axis=1, keepdims=True) * columns
-        near[np.abs(near) < 4 * EPSILON * size * (attempt % 2)] = 0
+        if attempt % 2:  # a solved coordinate that is all rounding may have to be 0
+            dust = 4 * EPSILON * (np.abs(b) + np.abs(near) @ np.abs(A).T) @ np.abs(solve).T
+            near[:, pivots] *= np.abs(near[:, pivots]) >= dust
         if attempt >= len(bits):
             near += rng.integers(-1, 2, near.shape) * np.spacing(near) * (near != 0)
         accepted = inside(near).reshape(len(missing), copies)

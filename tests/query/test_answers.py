@@ -133,3 +133,24 @@ def test_other_leaves_answer_or_refuse_where_sums_overflow(rng):
     for leaf in fit_swarm(rows, n_members=20), hull.substitute({"x0": 10 * x - 10 * y, "x1": y}):
         with pytest.raises(ValueError, match="overflows"):
             leaf.contains(HUGE)
+
+
+@pytest.mark.parametrize("far", [1e15, 1e18, 1e30])
+@pytest.mark.parametrize("slope", [1.1, 1 / 3, 22 / 7])
+def test_parallel_planes_keep_their_gap_out_to_a_far_bound(slope, far, either_way):
+    low, high = slope * x - 3 * y, 0.91 * slope * x - 2.73 * y
+    slab = (x >= 0) & (low >= -5100000005.22) & (high < -4640999997.5812)
+    assert not slab.issubset(x <= far)
+    assert (slab & (x <= far)).reduce().bounds()[1][0] == far
+    assert ((low <= -5100000005.22) & (high >= -4640999997.5812) & (x >= far)).is_empty()
+
+
+def test_meeting_an_equality_does_not_move_a_small_variable(rng):
+    rule = parse("0.3*x - 0.86*y = 1421519738.536 and 8e8*z + 0.7*y <= 0 and z <= -5e-5")
+    targets = np.column_stack([rng.normal(5e9, 9, 30), rng.normal(-9, 1, 30), np.full(30, -1.0)])
+    assert np.allclose(rule.nearest(targets)[:, 2], -1, atol=1e-3)
+
+
+def test_an_optimum_between_time_stamps_is_a_member():
+    rule = parse("x >= 1700000000.3 and 1.8*x + 0.7*y < 3060000001.1 and 0.3*y - z >= 0.1")
+    assert rule.contains(rule.maximize(z).point)

@@ -157,7 +157,9 @@ class Convex:
     def _exact(self) -> ExactInterior:
         if isinstance(self.interior, ExactInterior):
             return self.interior
-        found = exact_interior(self.polyhedron)
+        # The middle of a box may lie halfway to a far bound.
+        inner = self.interior.point if as_box(self.polyhedron) is None else None
+        found = exact_interior(self.polyhedron, inner)
         if isinstance(found, Conflict):
             raise SolverError("could not confirm that a polyhedron holds a point; rescale it")
         return found
@@ -203,7 +205,7 @@ class Convex:
         size = np.abs(view.point) + view.scale
         point = view.corrected(view.point + view.scale * step, binding | touching, size)
         found = self._confirmed(Fraction(float(cost @ point)), point, binding, -cost)
-        if found and found.doubt > _FAR * TOLERANCE * (np.abs(cost) @ np.abs(point)) > 0:
+        if not found or found.doubt > _FAR * TOLERANCE * (np.abs(cost) @ np.abs(point)) > 0:
             point = view.refined(point, binding | self.flat)
             return self._confirmed(Fraction(float(cost @ point)), point, binding, -cost)
         return found

@@ -35,6 +35,7 @@ from polyra_geom.tolerance import MAX_TERMS_PER_BOUND, TOLERANCE
 
 _LONGEST_PUSH = 20  # bits; a point is not sent out towards a bound that stands for no limit
 _RELATIVE_PUSH = -10  # bits of a row's terms: plain to see in floating point, and still nearby
+_LEAST_PUSH = -50  # an inner point has this much slack already
 _HIDDEN = 1 << 36  # a slack this many times below its terms is worth a second push
 
 
@@ -62,7 +63,8 @@ class ExactInterior(Interior):
             size = sum(abs(w) * terms(self.rows[i].numbers, point) for i, w in weights.items())
             doubt = TOLERANCE * float(size * math.gcd(*costs) / (scale * point[-1]))
         binding = [index for index in weights if index not in basis.equalities]
-        return Least(value, to_floats(point), binding, doubt)
+        basis.mend(self.rows)
+        return Least(value, to_floats(basis.point), binding, doubt)
 
     def nearest(self, target: Floats, unit: Floats) -> Least:
         """The least square of `norm((x - target) / unit)` over the closure."""
@@ -71,6 +73,7 @@ class ExactInterior(Interior):
         common = math.lcm(*(weight.denominator for weight in weights))
         metric = [int(weight * common) for weight in weights]
         basis.approach(goal, metric)
+        basis.mend(self.rows)
         point = basis.point
         squares = [(p * goal[-1] - q * point[-1]) ** 2 for p, q in zip(point, goal, strict=True)]
         value = Fraction(dot(metric, squares), common * (point[-1] * goal[-1]) ** 2)
@@ -84,9 +87,12 @@ class ExactInterior(Interior):
         return basis
 
 
-def exact_interior(polyhedron: Polyhedron) -> ExactInterior | Conflict:
-    """A point in the relative interior, or the reason why there is none."""
-    return _Search(polyhedron).run()
+def exact_interior(polyhedron: Polyhedron, inner: Floats | None = None) -> ExactInterior | Conflict:
+    """A point in the relative interior, or the reason why there is none.
+
+    An `inner` point that floating point found saves nearly all the work.
+    """
+    return _Search(polyhedron).run(inner)
 
 
 class _Search:
@@ -103,8 +109,12 @@ class _Search:
             if (mirror := closed.get(tuple(-entry for entry in numbers))) is not None:
                 self.flat[index] = {index, mirror}
 
-    def run(self) -> ExactInterior | Conflict:
-        pushes, relative = _first_pushes(self.rows), False
+    def run(self, inner: Floats | None) -> ExactInterior | Conflict:
+        if inner is None:
+            pushes, relative = _first_pushes(self.rows), False
+        else:
+            self.point = read_point(inner)
+            pushes, relative = self._relative_pushes(_LEAST_PUSH), True
         for _ in range(4 * len(self.rows) + 2):
             basis, weights = self._push(pushes)
             blocking = [index for index in weights if index not in self.flat]
@@ -119,7 +129,7 @@ class _Search:
                 pushes, relative = _first_pushes(self.rows), False
                 continue
             if not relative and self._has_hidden_slack():
-                pushes, relative = self._relative_pushes(), True
+                pushes, relative = self._relative_pushes(_RELATIVE_PUSH), True
                 continue
             for index in self.flat.keys() - basis.equalities:
                 row = self.rows[index]
@@ -203,8 +213,8 @@ class _Search:
             if index not in self.flat
         )
 
-    def _relative_pushes(self) -> list[int]:
-        shift = _RELATIVE_PUSH - self.point[-1].bit_length()
+    def _relative_pushes(self, bits: int) -> list[int]:
+        shift = bits - self.point[-1].bit_length()
         return [self._terms(index).bit_length() + shift for index in range(len(self.rows))]
 
     def _substitute_last(self, index: int) -> None:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from polyra_geom.arrays import Bools, Floats
+from polyra_geom.arrays import Floats
 from polyra_geom.errors import SolverError
 from polyra_geom.tolerance import ACCURACY
 
@@ -96,19 +96,12 @@ def _load(solver: Any, cost: Floats, A: Floats, b: Floats) -> None:
     height, width = A.shape
     rows, columns = np.nonzero(A)
     endless, upper = np.full(width, np.inf), np.where(b < _OUT_OF_REACH, b, np.inf)
-    matrix = np.searchsorted(rows, np.arange(height)), columns, A[rows, columns]
-    bounds = -endless, endless, np.full(height, -np.inf), upper
-    _pass(solver, cost, bounds, matrix, np.zeros(width, dtype=bool))
-
-
-def _pass(
-    solver: Any, cost: Floats, bounds: tuple[Floats, ...], matrix: tuple[Any, ...], integer: Bools
-) -> None:
-    starts, columns, values = matrix
-    row_wise, minimise, offset = 2, 1, 0.0
+    starts = np.searchsorted(rows, np.arange(height)).astype(np.int32)
+    row_wise, minimise, offset, continuous = 2, 1, 0.0, np.zeros(width, dtype=np.int32)
     status = solver.passModel(
-        *(len(cost), len(starts), len(values), row_wise, minimise, offset, cost, *bounds),
-        *(starts.astype(np.int32), columns.astype(np.int32), values, integer.astype(np.int32)),
+        *(width, height, len(rows), row_wise, minimise, offset, cost),
+        *(-endless, endless, np.full(height, -np.inf), upper),
+        *(starts, columns.astype(np.int32), A[rows, columns], continuous),
     )
     _check(status, "the model")
 

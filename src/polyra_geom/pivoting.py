@@ -96,6 +96,26 @@ class Basis:
                 break
             self.held[min(gains, key=self.held.__getitem__)] = _FREE
 
+    def mend(self, rows: Sequence[Row]) -> None:
+        """Move onto each row that rounding has broken beyond its own terms, as `x >= 0` can be.
+
+        The held row with the largest terms gives way, as it hardly notices.
+        """
+        for _ in self.edges if any(row.rounded for row in rows) else ():
+            excesses = ((i, dot(row.numbers, self.point)) for i, row in enumerate(rows))
+            broken = (
+                index
+                for index, excess in excesses
+                if excess > 0 and excess * RESOLUTION > terms(rows[index].numbers, self.point)
+            )
+            if (index := next(broken, None)) is None or not (weights := self.weights(rows[index])):
+                break
+            sizes = {
+                i: abs(w) * terms(self.rows[i].numbers, self.point) for i, w in weights.items()
+            }
+            self.rows[index] = rows[index]
+            self._pivot(self.held.index(max(sizes, key=sizes.__getitem__)), index)
+
     def weights(self, row: Row) -> dict[int, Fraction]:
         """The multiples of the held rows that cancel a row's coefficients."""
         found = {}

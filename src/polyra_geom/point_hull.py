@@ -69,7 +69,8 @@ class PointHull:
         if not self.rank:
             return np.asarray(depths)
         places = self._span.coordinates(targets)
-        grain = rounding_error(self._span.along.T, self._magnitude)
+        # Wider than the padding of a cut, so that a point on one is inside.
+        grain = 4 * rounding_error(self._span.along.T, self._magnitude)
 
         def note(which: Ints, normals: Floats) -> None:
             beyond = np.vecdot(places[which], normals) - np.abs(normals) @ grain

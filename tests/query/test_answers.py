@@ -154,3 +154,20 @@ def test_meeting_an_equality_does_not_move_a_small_variable(rng):
 def test_an_optimum_between_time_stamps_is_a_member():
     rule = parse("x >= 1700000000.3 and 1.8*x + 0.7*y < 3060000001.1 and 0.3*y - z >= 0.1")
     assert rule.contains(rule.maximize(z).point)
+
+
+def test_a_bound_at_zero_holds_beside_rounded_rows():
+    a = [1.0000000000000107, 0.9999999999999977, -1]
+    A = [a, np.negative(a), [0.2, -1, -0.2], [1, -0.2, 0.2]]
+    rows = polytope(A, [1.5099033134902138e-14, 6.77236045021346e-15, 2**-49, 1.200000000000002])
+    low, high = (rows & box([0, 0, 0], [1, 1, 2])).bounds()
+    assert np.allclose([low, high], [[0, 0, 0], [1, 1, 2]], atol=1e-12)
+
+
+def test_a_hull_of_time_stamps_has_an_optimum(rng):
+    rows, cost = rng.normal(size=(60, 3)), [1, -0.5, 0.7]
+    near, late = (
+        (convex_hull(rows + np.array([0, 0, t])) & box([-1, -1, -np.inf], [1, 1, t])).minimize(cost)
+        for t in (0, 1.7e9)
+    )
+    assert late.value - 0.7 * 1.7e9 == pytest.approx(near.value, abs=1e-4)

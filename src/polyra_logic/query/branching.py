@@ -169,7 +169,10 @@ class Brancher(Circuit):
         literal = int(literals[broken.argmax()])
         if (hull := self.hull_to_meet(literal)) is not None:
             cut = hull.cut(point[positions(hull.variables, self.names)])
-            return Violation(literal, cut=self._widened(cut, hull))
+            A, b = widen(cut.A, hull.variables, self.names), cut.b
+            # A cut that misses the point by a rounding would be made again and again.
+            b = np.minimum(b, A @ point - 2 * noise(A, b, point))
+            return Violation(literal, cut=Polyhedron(A, b))
         if (swarm := self.swarm_to_meet(literal)) is None:
             return Violation(literal, depths=depths)
         return Violation(

@@ -11,7 +11,7 @@ from polyra_geom.qhull import qhull
 from polyra_geom.results import Estimate
 from polyra_geom.rounding import Rounded
 from polyra_geom.sampling import Sampler
-from polyra_geom.tolerance import ACCURACY
+from polyra_geom.tolerance import ACCURACY, CLEAR
 from polyra_geom.vertices import most_corners, rounded_vertices
 
 _EXACT_SIMPLICES = 3_000_000
@@ -84,7 +84,7 @@ def estimated_volume(rounded: Rounded, rng: np.random.Generator) -> Estimate:
         above = np.exp(-np.logaddexp(0, log_mean - even)).mean(axis=1)
         below = np.exp(-np.logaddexp(0, inner - log_mean)).mean(axis=1)
         log_mean += (change := math.log(above.mean() / below.mean())) / 2
-        if abs(change) < 1e-6:
+        if abs(change) < CLEAR:
             break
     log_ball = d / 2 * math.log(math.pi) - math.lgamma(d / 2 + 1)
     value = float(np.exp(log_mean + log_ball + rounded.log_unit_volume))

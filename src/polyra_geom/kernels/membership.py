@@ -9,12 +9,12 @@ import numpy as np
 from polyra_geom.arrays import Bools, Floats, Ints
 from polyra_geom.kernels.jit import helper, kernel, larger
 from polyra_geom.kernels.primitives import aligned, bound_box, partition, project, span, unsigned
+from polyra_geom.tolerance import TINY
 
 _TILE = 128
 _SPARE = 8  # places after a tile, of which two are used; eight keep its rows aligned
 _LEAF = 48
 _MAX_DEPTH = 48
-_TINY = 1e-300  # a point on the edge of a condition meets it
 
 
 @helper
@@ -291,7 +291,7 @@ def worst_members(
             _excess(values, count, if_direction, if_lower, if_upper, member, within)
             _excess(values, count, then_direction, then_lower, then_upper, member, beyond)
             for i in range(count):
-                here = min(_TINY - within[i], beyond[i])
+                here = min(TINY - within[i], beyond[i])  # the edge of a condition meets it
                 culprit[i] += (member - culprit[i]) * (here > deepest[i])
                 deepest[i] = larger(deepest[i], here)
             least = -span(deepest, count)[0]

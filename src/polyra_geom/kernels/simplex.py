@@ -12,10 +12,11 @@ from polyra_geom.arrays import Bools, Floats, Ints
 from polyra_geom.kernels.jit import helper, kernel, larger
 from polyra_geom.kernels.primitives import project, span, unsigned
 from polyra_geom.parallel import blocks, run
+from polyra_geom.tolerance import ACCURACY, TOLERANCE
 
 FAR = 1e7
 """Each variable is kept within this distance, so that every program has an optimum."""
-_SLACK = 1e-9
+_ROUNDING = 10 * TOLERANCE  # what builds up over the pivots of one program
 _WORK_PER_TASK = 1 << 20  # about a millisecond
 _POOL_PER_VARIABLE = 8
 _LEAST_POOL = 128
@@ -97,8 +98,8 @@ def _pivot(inverse: Floats, column: Floats, weight: Floats, limit: Floats, work:
         largest = max(largest, abs(step[k]))
     for k in range(d):
         # The offset breaks ties in favour of the largest pivot.
-        if step[k] > _SLACK * largest and (weight[k] + 1e-13) / step[k] < ratio:
-            leaving, ratio = k, (weight[k] + 1e-13) / step[k]
+        if step[k] > ACCURACY * largest and (weight[k] + _ROUNDING) / step[k] < ratio:
+            leaving, ratio = k, (weight[k] + _ROUNDING) / step[k]
     if leaving >= 0:
         ratio = weight[leaving] / step[leaving]
         for j in range(d):
@@ -146,7 +147,7 @@ def _dual_simplex(
             for i in range(size):
                 worst = larger(worst, values[i])
             # Far out, rounding alone would let twins take turns in the basis for ever.
-            held = worst <= 1 + _SLACK + 1e-13 * max(span(point, d))
+            held = worst <= 1 + ACCURACY + _ROUNDING * max(span(point, d))
             if not held:
                 for i in range(size):
                     entering = max(entering, i if values[i] == worst else 0)

@@ -151,7 +151,7 @@ def outcome(trial, formulation, library=None, rescaled=False):
         if library is None:
             return trial.judge(by_matrices(trial, formulation))
         return trial.judge(by_library(trial, formulation, library, rescaled))
-    except ValueError as error:
+    except (ValueError, SolverError, AssertionError) as error:
         return refusal(error)
 
 

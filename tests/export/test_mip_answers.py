@@ -117,6 +117,8 @@ def test_wide_ranges_and_epsilons_are_not_refused(rule, expected):
     [
         (models.scip, 1, 1.7e9, np.inf, "move its origin"),
         (models.scip, 1e-12, 0, np.inf, "change its units"),
+        (models.gurobi, 1, 1.7e9, np.inf, "move its origin"),
+        (models.pulp, 1, 1.7e9, np.inf, "move its origin"),
         (models.gurobi, 1, 0, 1e18, "tighter bound, or none"),
     ],
 )

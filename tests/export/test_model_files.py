@@ -148,7 +148,7 @@ def outcome(read, path, seed):
     trial = model_trials.draw_trial(seed)
     try:
         program = trial.case.region.to_milp(bounds=trial.bounds)
-        written = program.write(path, model_trials.solver_costs(trial.cost))
+        written = program.write(path, np.array(trial.cost, dtype=float))
     except ValueError as error:
         return model_trials.refusal(error)
     found = read(path)
@@ -176,3 +176,23 @@ def test_a_full_disk_leaves_the_old_file(ending, tmp_path):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["good"]
+
+
+@every_reader
+@pytest.mark.parametrize(
+    ("origin", "unit", "far"), [(1.7e9, 1, 9), (0, 1e-6, 9), (0, 1e9, 9), (0, 1, 1e18)]
+)
+def test_badly_scaled_variables_are_read_back(read, origin, unit, far, tmp_path):
+    (x,) = variables("x")
+    rule = parse("0<=y<=4 and (0<=x<=1 or 5<=x<=8) and x+y>=5.5 and x-y<=7")
+    bounds = {"x": (origin - far * unit, origin + far * unit)}
+    program = rule.substitute({"x": (x - origin) / unit}).to_milp(bounds=bounds)
+    program.write(path := tmp_path / "model.lp", (x - origin) / unit)
+    value, solution = read(path)
+    assert (value, (solution["x"] - origin) / unit) == pytest.approx((5, 5), abs=1e-4)
+
+
+def test_cbc_keeps_every_piece_of_a_union(tmp_path):
+    rule = parse("x<=4.77 and (1.7*x<=-8.6 and 0.6*x>=-6.1 or x<=20)")
+    rule.to_milp(bounds=(-13.5, 14.7)).write(path := tmp_path / "model.lp", [1])
+    assert cbc(path)[0] == pytest.approx(-13.5)

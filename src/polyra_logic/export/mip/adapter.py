@@ -38,7 +38,6 @@ class Adapter(ABC):
     """Writes rows into one model. `columns` starts with the model's own variables."""
 
     library: ClassVar[str]
-    limits: ClassVar[Limits] = Limits()
 
     def __init__(self, model: Any, name: str) -> None:
         self.model, self.lib = model, importlib.import_module(self.library)
@@ -55,6 +54,10 @@ class Adapter(ABC):
     def labels(self, x: Any) -> list[Any]:
         """What a collection calls its elements, if anything."""
         return list(x.keys() if hasattr(x, "keys") else getattr(x, "_fields", ()))
+
+    def limits(self, branching: bool) -> Limits:
+        """What the library's own solver can be trusted with, in a model with binaries or none."""
+        return Limits()
 
     def is_variable(self, column: Any) -> bool:
         """False for one of `columns` that is a whole expression, which could not be taken apart."""

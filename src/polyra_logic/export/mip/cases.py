@@ -57,7 +57,7 @@ class Cases:
         if len(start.waiting) > 1:  # together they may have too many cases
             for union in start.waiting:
                 self._survey(start._replace(waiting=(union,)))
-        self._possible = self._survey(start)
+        self._possible = self._survey(start) if start.waiting or self._margins.any() else None
 
     def options(self, union: Region) -> list[Region]:
         """The operands of an Or, less those that are known to hold no point of the region."""

@@ -60,11 +60,12 @@ class RegionConstraint:
         self._expressions, own = adapter.read(x)
         self._variables, self._known = list(adapter.columns), _tighter(own, stated)
         self._formulation = Formulation(region, self._known, style, self._expressions)
+        limits = adapter.limits(branching=self._formulation.relies_on_bounds)
         farthest = np.abs(own).max(axis=0, where=np.isfinite(own), initial=0)
         for column, (name, given) in enumerate(zip(x, self._expressions, strict=True)):
             if all(adapter.is_variable(self._variables[k]) for k in given.columns):
                 scales, bound = self._formulation.scales, farthest[column]
-                check_variable(name, column, given, scales, adapter.limits, bound)
+                check_variable(name, column, given, scales, limits, bound)
             if (
                 self.n_binaries
                 and adapter.is_mutable(x[name])

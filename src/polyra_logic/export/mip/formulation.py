@@ -202,18 +202,23 @@ class Formulation:
         a = widen(plane.a, plane.variables, self._names)
         if (margin := self._cases.margin(plane)) is None:
             margin = plane.strict * self._style.margin * float(np.abs(a) @ self.scales.unit)
-        # Far from zero, the rounding of planes that meet in a flat piece would leave it empty.
-        rounding = self._rounding(a) if self.relies_on_bounds and not plane.strict else 0.0
-        visible = rounding > ACCURACY * np.abs(a) @ self.scales.unit > 0
-        return a, plane.b - margin + (rounding if visible else 0.0)
+        return a, plane.b - margin + (0.0 if plane.strict else self._allowance(a))
+
+    def _allowance(self, a: Floats) -> float:
+        """Far from zero, the rounding of planes that meet in a flat piece would leave it empty."""
+        size = np.abs(a) @ self.scales.unit or np.abs(a) @ np.minimum(self.scales.detail, 1)
+        rounding = self._rounding(a)
+        return rounding if self.relies_on_bounds and rounding > ACCURACY * size else 0.0
 
     def _rounding(self, a: Floats) -> float:
         return float(rounding_error(a, self.scales.offset))
 
     def _add_plane(self, plane: Halfspace, switch: int | None) -> None:
         a, b = self._closed(plane)
-        M = 0.0 if switch is None else self._big_m(a, b)
-        if switch is None or self._rounding(a) < M:
+        # The ends take the place of a far bound, whose size would upset some solvers.
+        if switch is None and not (self.relies_on_bounds and self.scales.is_idle(a, b)):
+            self.program.add_row(np.flatnonzero(a), a[a != 0], b)
+        elif (M := self._big_m(a, b)) > self._rounding(a):
             self._add_when(np.flatnonzero(a), a[a != 0], b, switch, M)
 
     def _big_m(self, a: Floats, b: float) -> float:
@@ -237,7 +242,8 @@ class Formulation:
     def _rely_on(self, side: int, column: int) -> None:
         if not self._imposed[side, column]:
             self._imposed[side, column] = True
-            self.impose(side, column, self.scales.ends[side, column])
+            outward = (2 * side - 1) * self._allowance(np.eye(1, len(self._names), column)[0])
+            self.impose(side, column, self.scales.ends[side, column] + outward)
 
     def _rule_out_conflicts(self) -> None:
         """Forbid choices that hold no point together. One that has no switch is always made."""

@@ -11,18 +11,21 @@ from polyra_logic.export.mip.scales import Scales
 FAR_BOUND = 1e12
 """Times the detail. Gurobi's presolve lost rows from a hundred times this on."""
 
+LEAST_FOR_ALL = 1e3 * MIP_LEAST_RANGE
+"""The narrowest range that SCIP, CBC and GLPK, which round values below 1e-9, all handle."""
+
 
 class Limits(NamedTuple):
     """Where one solver began to give wrong optima on random rules.
 
     Attributes:
         offset: The greatest distance of a variable from zero, as a multiple of its detail.
-        unit: The greatest size of a variable's detail.
+        units: The least and the greatest size of a variable's detail.
         bound: The greatest finite bound of a variable, as a multiple of its detail.
     """
 
     offset: float = np.inf
-    unit: float = np.inf
+    units: tuple[float, float] = (MIP_LEAST_RANGE, np.inf)
     bound: float = np.inf
 
 
@@ -36,18 +39,18 @@ def check_variable(
     unit, gain = scales.unit[column], np.abs(given.factors).max(initial=0)
     if not gain:
         return
-    if unit and not MIP_LEAST_RANGE <= unit / gain <= limits.unit:
+    if unit and not limits.units[0] <= unit / gain <= limits.units[1]:
         raise ValueError(
             f"{name!r} varies by about {unit / gain:.0e} in the model, which the solver cannot "
             f"handle; change its units, so that {name!r} is {unit:.0e} times a variable"
         )
-    if limits == Limits():
+    if limits.offset == limits.bound == np.inf:
         return
     place, detail = (float(each[column]) for each in scales.cluster)
-    if unit and abs(place - given.constant) > limits.offset * detail:
+    if abs(place - given.constant) > limits.offset * detail:
         raise ValueError(
             f"{name!r} lies near {place:.6g} but has detail of about {detail:.0e}, and this "
-            f"solver's tolerance is a share of the value; move its origin, so that {name!r} is "
+            f"solver's accuracy is a share of the value; move its origin, so that {name!r} is "
             f"{place:.15g} plus a variable"
         )
     if bound > limits.bound * detail:

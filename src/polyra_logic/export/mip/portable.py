@@ -12,6 +12,7 @@ from polyra_logic.export.mip.limits import FAR_BOUND
 from polyra_logic.export.mip.scales import Scales
 
 _FAR_FROM_ZERO = 1e3  # times the detail; SCIP's tolerance of 1e-6 is a share of the value
+_LARGE = 1e5  # a cost for such a variable may be so small that solvers take it for zero
 _SMALL = 0.5  # GLPK's presolve ignores a bound that is tighter by less than 1e-3
 
 
@@ -33,9 +34,8 @@ class Table(NamedTuple):
         for column, (place, detail) in enumerate(zip(*scales.cluster, strict=True)):
             table = table._without_far_bounds(column, FAR_BOUND * detail, scales.ends[:, column])
             origin = place if abs(place) > _FAR_FROM_ZERO * detail else 0.0
-            unit = (
-                float(power_of_two(detail)) if scales.width[column] > 0 and detail < _SMALL else 1
-            )
+            plain = not scales.width[column] or _SMALL <= detail <= _LARGE
+            unit = 1.0 if plain else float(power_of_two(detail))
             if origin or unit != 1:
                 constant += self.cost[column] * origin
                 table = table._counted(column, origin, unit)
@@ -73,7 +73,8 @@ class Table(NamedTuple):
             lower=_but(table.lower, column, -np.inf),
             upper=_but(table.upper, column, np.inf),
         )
-        return table._with_row({column: 1 / unit, count: -1}, origin / unit, True)
+        scale = float(power_of_two(unit**-0.5))  # keeps both coefficients within solvers' limits
+        return table._with_row({column: scale, count: -unit * scale}, origin * scale, True)
 
     def _with_column(self, name: str, cost: float, low: float, high: float) -> Table:
         A = self.A.copy()

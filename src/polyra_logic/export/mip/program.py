@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from polyra_geom.arrays import Bools, Floats
 from polyra_logic.export.files import PathLike, replacing
 from polyra_logic.export.mip.formulation import Formulation, Style
-from polyra_logic.export.mip.limits import Limits, check_variable
+from polyra_logic.export.mip.limits import LEAST_FOR_ALL, Limits, check_variable
 from polyra_logic.export.mip.model_files import WRITERS, safe_names
 from polyra_logic.export.mip.portable import Table
 from polyra_logic.export.mip.ranges import BoundsLike, read_bounds
@@ -73,6 +73,7 @@ class Milp:
         if (writer := WRITERS.get(Path(path).suffix)) is None:
             raise ValueError(f"the file's name must end in .lp or .mps, not {Path(path).name!r}")
         objective = read_objective({} if minimize is None else minimize, self.variables)
+        _check_variables(self.variables, self._scales, Limits(units=(LEAST_FOR_ALL, np.inf)))
         names = safe_names(self.variables)
         table = Table(
             names + [f"aux{k}" for k in range(len(self.lower) - len(names))],
@@ -93,10 +94,8 @@ def to_milp(region: Region, bounds: BoundsLike, style: Style) -> Milp:
     """The whole formulation as sparse matrices."""
     names = region.variables
     known = read_bounds(bounds, names)
-    themselves = [Expression(np.array([column]), np.ones(1)) for column in range(len(names))]
-    formulation = Formulation(region, known, style, themselves)
-    for column, name in enumerate(names):
-        check_variable(name, column, themselves[column], formulation.scales, Limits())
+    formulation = Formulation(region, known, style, _themselves(names))
+    _check_variables(names, formulation.scales, Limits())
     program = formulation.program
     upper = np.array([row.bound for row in program.rows])
     return Milp(
@@ -109,3 +108,12 @@ def to_milp(region: Region, bounds: BoundsLike, style: Style) -> Milp:
         np.array([False] * len(names) + program.binary, dtype=bool),
         formulation.scales,
     )
+
+
+def _themselves(names: Names) -> list[Expression]:
+    return [Expression(np.array([column]), np.ones(1)) for column in range(len(names))]
+
+
+def _check_variables(names: Names, scales: Scales, limits: Limits) -> None:
+    for column, (name, itself) in enumerate(zip(names, _themselves(names), strict=True)):
+        check_variable(name, column, itself, scales, limits)

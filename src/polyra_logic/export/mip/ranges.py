@@ -13,10 +13,14 @@ from polyra_geom.tolerance import MIP_INFINITY
 from polyra_logic.query.branching import Brancher
 from polyra_logic.query.circuit import remembered
 from polyra_logic.query.extent import bounds as exact_bounds
-from polyra_logic.tree.build import box
+from polyra_logic.query.independence import narrowed
+from polyra_logic.rewrite.simplify import simplify
+from polyra_logic.tree.build import box, halfspaces_of
+from polyra_logic.tree.hull import Hull
 from polyra_logic.tree.names import Names, chosen_names
-from polyra_logic.tree.nodes import And
+from polyra_logic.tree.nodes import FALSE, TRUE, And, Not, Or, fold_tree
 from polyra_logic.tree.region import Region
+from polyra_logic.tree.swarm import Swarm
 
 BoundsLike: TypeAlias = Mapping[str, tuple[float | None, float | None]] | tuple[Any, Any] | None
 """`lo, hi` by name, or for all variables at once. None stands for no bound."""
@@ -80,14 +84,32 @@ def ranges(region: Region) -> Floats | None:
     brancher = remembered(region, Brancher)
     if not brancher.start().clauses:
         return _written_bounds(convex.polyhedron)
-    ends = np.array(convex.bounds())
-    if not (brancher.swarms or brancher.hulls) or not np.isfinite(ends).all():
-        try:
-            with suppress(BudgetError):
-                ends = np.array(exact_bounds(region, _STEPS_PER_VARIABLE * len(region.variables)))
-        except EmptyError:
-            return None
+    ends, steps = np.array(convex.bounds()), _STEPS_PER_VARIABLE * len(region.variables)
+    try:
+        with suppress(BudgetError):
+            if any(kind is Or for kind, _ in brancher.junctions.values()):
+                ends = np.array(exact_bounds(_with_outlines(region), steps))
+            if brancher.swarms and not np.isfinite(ends).all():
+                ends = np.array(exact_bounds(region, steps))
+    except EmptyError:
+        return None
     return np.sort(ends, axis=0)
+
+
+def _with_outlines(region: Region) -> Region:
+    """A larger region with no swarm or hull, whose exact bounds would take a long search."""
+
+    def loosened(node: Region, below: list[Region]) -> Region:
+        if isinstance(node, Swarm | Hull):
+            around = outline(node)
+            return (
+                FALSE if around is None else And(*halfspaces_of(around.polyhedron, node.variables))
+            )
+        if isinstance(node, Not):
+            return TRUE
+        return type(node)(*below) if isinstance(node, And | Or) else node
+
+    return narrowed(fold_tree(simplify(region), loosened), region.variables)
 
 
 def reach(a: Floats, ends: Floats, names: Names) -> float:

@@ -5,8 +5,10 @@ from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
+
 from polyra_logic.export.mip.adapter import Adapter, Term, Terms, too_old
-from polyra_logic.export.mip.limits import FAR_BOUND, Limits
+from polyra_logic.export.mip.limits import FAR_BOUND, LEAST_FOR_ALL, Limits
 from polyra_logic.export.mip.rows import Program, Row
 from polyra_logic.export.mip.scales import MAX_M
 
@@ -88,6 +90,10 @@ class Pulp(RowAdapter):
         if not hasattr(model, "add_variable"):
             raise too_old("PuLP", "3.3.1", self.lib.__version__)
 
+    def limits(self, branching: bool) -> Limits:
+        # Its default solver, CBC, reports eight digits.
+        return Limits(offset=1e5, units=(LEAST_FOR_ALL, np.inf))
+
     def total(self, terms: Iterable[Any]) -> Any:
         return self.lib.lpSum(terms)
 
@@ -147,7 +153,10 @@ class Gurobi(RowAdapter):
     """gurobipy."""
 
     library = "gurobipy"
-    limits = Limits(bound=FAR_BOUND)
+
+    def limits(self, branching: bool) -> Limits:
+        # Its search ignores gains below about 1e-10 of the objective, whatever the gap.
+        return Limits(offset=1e7 if branching else np.inf, bound=FAR_BOUND)
 
     def elements(self, x: Any) -> list[Any]:
         vector = x.tolist() if isinstance(x, self.lib.MVar) else x
@@ -175,7 +184,10 @@ class Scip(RowAdapter):
     """PySCIPOpt."""
 
     library = "pyscipopt"
-    limits = Limits(offset=MAX_M, unit=1e12)  # its tolerance of 1e-6 is relative
+
+    def limits(self, branching: bool) -> Limits:
+        # Its tolerance of 1e-6 is relative.
+        return Limits(offset=MAX_M, units=(LEAST_FOR_ALL, 1e12))
 
     def add(self, program: Program, rows: Sequence[Row]) -> None:
         self.model.freeTransform()  # a solved model takes no new rows

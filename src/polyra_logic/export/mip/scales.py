@@ -81,12 +81,21 @@ class Scales:
         detail = np.where(self.width > 0, np.minimum(self.detail, self.width), self.detail)
         if not len(self._planes):
             return place, detail
-        middle = _middle(self._planes)
+        slopes = np.abs(self._planes.A)
+        sizes = slopes @ self.unit
+        for column in np.flatnonzero(self.width == 0):  # it matters as much as those beside it do
+            shared = (slopes[:, column] > 0) & (sizes > 0)
+            detail[column] = (sizes[shared] / slopes[shared, column]).min(initial=detail[column])
+        middle = _middle(self._planes, place)
         spacing = np.maximum(2 * _median_distances(self._planes, middle)[0], _THIN_BAND)
-        gathered = np.abs(middle) > MAX_M * spacing
-        return np.where(gathered, middle, place), np.where(
-            gathered, np.minimum(detail, spacing), detail
-        )
+        middle = np.clip(middle, *self.ends)
+        gathered = (np.abs(middle) > MAX_M * spacing) & (self.width > 0)
+        place[gathered], detail[gathered] = middle[gathered], np.minimum(detail, spacing)[gathered]
+        return place, detail
+
+    def is_idle(self, a: Floats, b: float) -> bool:
+        """Whether a plane lies far beyond the ends."""
+        return bool(_span(a[None], self.ends)[1][0] + MAX_M * (np.abs(a) @ self.detail) < b)
 
     def row_detail(self, a: Floats) -> float:
         """The least change in `a @ x` that a solver must not blur."""
@@ -122,7 +131,7 @@ def _detail(planes: Polyhedron, start: Floats) -> Floats:
     from_zero = np.maximum(nearer, np.minimum(np.where(count > 1, farther, 1), 1))
     from_middle = np.full(planes.dimension, np.inf)
     if len(planes):
-        from_middle = 2 * _median_distances(planes, _middle(planes))[1]
+        from_middle = 2 * _median_distances(planes, _middle(planes, start))[1]
     guess = np.where(count > 0, from_zero, np.maximum(np.abs(start), _ASSUMED_DETAIL))
     guess = np.maximum(np.minimum(guess, _ASSUMED_DETAIL), guess / _MAYBE_AN_OFFSET)
     measured = np.minimum(from_zero, np.maximum(from_middle, _THIN_BAND))
@@ -141,15 +150,17 @@ def _median_distances(planes: Polyhedron, point: Floats) -> tuple[Floats, Floats
     return found[:, 0], found[:, 1], found[:, 2]
 
 
-def _middle(planes: Polyhedron) -> Floats:
+def _middle(planes: Polyhedron, start: Floats) -> Floats:
     """The point nearest to all the planes, less those that lie far beyond the rest."""
-    rows, columns = balance(planes.A, planes.b)
-    A, b = rows[:, None] * planes.A * columns, rows * planes.b
+    room = planes.b - planes.A @ start
+    room[np.abs(room) <= NEGLIGIBLE * np.abs(planes.b)] = 0
+    rows, columns = balance(planes.A, room)
+    A, b = rows[:, None] * planes.A * columns, rows * room
     typical = np.quantile(np.abs(b[b != 0]), 0.5, method="lower") if b.any() else 0
     near = np.abs(b) <= MAX_M * typical
     point = np.linalg.lstsq(A[near], b[near])[0]
     point += np.linalg.lstsq(A[near], (b - A @ point)[near])[0]  # a date leaves few digits
-    return np.asarray(point * columns)
+    return np.asarray(start + point * columns)
 
 
 def _direction(a: Floats) -> tuple[bytes, float]:

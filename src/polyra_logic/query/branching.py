@@ -208,7 +208,7 @@ class Brancher(Circuit):
         return list(map(int, literals[signed(extremes, literals).max(axis=1) > 0]))
 
     def split(self, branch: Branch, broken: Violation, overlap: str = "little") -> Iterator[Branch]:
-        """The ways to meet a clause. They may overlap "freely", "little" or "never"."""
+        """The ways to meet a clause. They may overlap "freely", or "little"."""
         literal, node = broken.literal, max(broken.literal, ~broken.literal)
         if broken.cut is not None:
             yield self.assume(replace(branch, level=branch.level + 1), (), broken.cut)
@@ -234,7 +234,7 @@ class Brancher(Circuit):
             for option in options.tolist():
                 yield self.assume(branch, [option, *refused])
                 is_plane = max(option, ~option) < len(self.halfspaces)
-                if overlap == "never" or (overlap == "little" and is_plane):
+                if overlap == "little" and is_plane:
                     refused.append(~option)
 
     def without(self, branch: Branch, clause: Violation) -> Branch:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from polyra_geom.arrays import Bools, Floats, Ints, thinned
 from polyra_geom.parallel import blocks
+from polyra_logic.learn.relatives.lookalikes import are_lookalikes
 
 _CELLS_PER_BLOCK = 1 << 16  # stays in the cache
 _BY_CHANCE = 0.05
@@ -118,13 +119,13 @@ def _seen_next_door(levels: Floats, seen: Ints) -> Floats:
     return np.asarray(np.maximum(above, below))
 
 
-def _near_originals(rows: Floats) -> Ints | None:
+def _near_originals(rows: Floats, radii: Floats = _RADII) -> Ints | None:
     if len(rows) < _LEAST_ROWS:
         return None
     standardise = _Standardiser(rows)
     outer = _outermost(rows, standardise, _OUTER_ROWS)
     for probes in (outer[:, :count] for count in _PROBES):
-        if not (radius := _gap_after_copies(probes)):
+        if not (radius := _gap_after_copies(probes, radii)):
             continue
         # The probes in one corner of the data lie apart too, but more rows lie just inside them.
         squares, count = _squared_distances(probes, outer), probes.shape[1]
@@ -135,7 +136,10 @@ def _near_originals(rows: Floats) -> Ints | None:
         sizes = (squares <= radius**2).sum(axis=1)
         # A crowd is a cluster of the data, which fresh rows will join.
         if np.median(sizes) <= math.sqrt(len(rows)):
-            return _first_within(rows, standardise, radius, int(sizes.max()))
+            first = _first_within(rows, standardise, radius, int(sizes.max()))
+            if are_lookalikes(rows, first):  # true copies may lie closer still
+                return _near_originals(rows, radii[radii < radius / _GAP])
+            return first
     return None
 
 
@@ -184,18 +188,18 @@ def _squared_distances(a: Floats, b: Floats) -> Floats:
     return squares
 
 
-def _gap_after_copies(probes: Floats) -> float | None:
+def _gap_after_copies(probes: Floats, radii: Floats) -> float | None:
     """A distance that takes in near copies, beyond which few more pairs lie."""
     squares = _squared_distances(probes, probes)
     close = np.triu(squares < (_GAP * _RADII[-1]) ** 2, 1)
     pairs = np.sqrt(np.maximum(np.sort(squares[close]), 0))
-    near, beyond = np.searchsorted(pairs, [_RADII, _GAP * _RADII])
+    near, beyond = np.searchsorted(pairs, [radii, _GAP * radii])
     by_chance = (beyond + _STANDARD_ERRORS * np.sqrt(beyond * (_GAP - 1))) / _GAP
     gaps = np.flatnonzero((near > by_chance) & (beyond <= _GROWTH * near))
     if not len(gaps):
         return None
     best = gaps[np.argmin(beyond[gaps] / near[gaps])]
-    return float(_RADII[best])
+    return float(radii[best])
 
 
 def _first_within(rows: Floats, standardise: _Standardiser, radius: float, most: int) -> Ints:

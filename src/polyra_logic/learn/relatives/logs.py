@@ -10,6 +10,7 @@ import math
 import numpy as np
 
 from polyra_geom.arrays import Bools, Floats, Ints
+from polyra_logic.learn.relatives.steps import typical
 
 _LEAST_ROWS = 40
 _PLACES = 1024  # rows at which the bends are measured
@@ -28,9 +29,11 @@ _CALM, _JUMP, _LEAST_JUMP = 0.8, 2.5, 0.25
 """A jump's square is `_JUMP` times that of the `_CALM` share of steps, as a few in a hundred normal
 ones are. It is also at least half a random step, which the last digit of a reading is not."""
 _MAX_SERIES = 32  # more columns would tell little more about the log's memory
-_FORGOTTEN = 0.9
+_MAX_KEYS, _TREND_DEGREE = 4, 3
+"""A trend this stiff follows a sort key's effect, but not the wandering of a log with a clock."""
+_FORGOTTEN = 0.8
 """A log has forgotten a row once it is this share of a random step away from it."""
-_MEMORIES_PER_BLOCK = 4  # so that few rows of a block have relatives in the next
+_MEMORIES_PER_BLOCK = 6  # so that few rows of a block have relatives in the next
 _LEAST_BLOCKS = 5
 
 
@@ -52,14 +55,16 @@ def count_blocks(rows: Floats) -> int | None:
             logged &= _wander_beside(rows, keys, places)
         columns = np.flatnonzero(logged)
         others = np.random.default_rng(1).integers(n, size=len(places))
-        step = _typical(rows[np.ix_(places, columns)] - rows[np.ix_(others, columns)])
-        wide = _typical(_bends(rows, places, long_lag)[:, columns]) > _LEAST_BEND * step
+        step = typical(rows[np.ix_(places, columns)] - rows[np.ix_(others, columns)])
+        wide = typical(_bends(rows, places, long_lag)[:, columns]) > _LEAST_BEND * step
         if not wide.any():
             return None
         series, step = rows[:, columns[wide][:_MAX_SERIES]], step[wide][:_MAX_SERIES]
         if not _wander_between_jumps(series, step, places, {_SHORT_LAG, long_lag}):
             return None
-        memory = _memory(series, places, step)
+        for key in np.flatnonzero(keys)[:_MAX_KEYS]:
+            series = _less_trend(series, rows[:, key], places)
+        memory = _memory(series, places, typical(series[places] - series[others]))
     return max(_LEAST_BLOCKS, n // (_MEMORIES_PER_BLOCK * memory))
 
 
@@ -68,13 +73,6 @@ def _bends(rows: Floats, places: Ints, lag: int) -> Floats:
     return np.abs(
         (rows.take(places - lag, axis=0) - here) + (rows.take(places + lag, axis=0) - here)
     )
-
-
-def _typical(steps: Floats) -> Floats:
-    """Each column's typical size: the squared mean root, which a few jumps hardly move."""
-    known = np.isfinite(steps)
-    roots = np.sqrt(np.abs(steps)).sum(axis=0, where=known)
-    return np.asarray((roots / np.maximum(known.sum(axis=0), 1)) ** 2)
 
 
 def _grow(rows: Floats, places: Ints, lag: int, risk: float = _FALSE_LOGS) -> Bools:
@@ -106,7 +104,7 @@ def _wander_beside(rows: Floats, keys: Bools, places: Ints) -> Bools:
         if categories.size:
             return _grow(rows, places[categories.all(axis=1)], lag)
     clock = rows[:, np.flatnonzero(keys)[0], None]
-    near, far = (_typical(_off_chord(rows, clock, places, lag)) for lag in (1, _SHORT_LAG))
+    near, far = (typical(_off_chord(rows, clock, places, lag)) for lag in (1, _SHORT_LAG))
     return _grow(rows, places, _SHORT_LAG) & (far < _SMOOTH * near)
 
 
@@ -127,12 +125,23 @@ def _wander_between_jumps(
     return any(_grow(series, calm[lag], lag, _FALSE_CONFIRMATIONS).any() for lag in lags)
 
 
+def _less_trend(series: Floats, key: Floats, places: Ints) -> Floats:
+    """What a smooth trend in the key's rank leaves over. That trend is order, and no memory."""
+    rank = np.searchsorted(np.sort(key[places]), key) / len(places)
+    powers = np.vander(rank, _TREND_DEGREE + 1)
+    trends = []
+    for column in series.T:
+        known = places[np.isfinite(column[places])]
+        trends.append(np.linalg.lstsq(powers[known], column[known], rcond=None)[0])
+    return np.asarray(series - powers @ np.transpose(trends))
+
+
 def _memory(rows: Floats, places: Ints, random_step: Floats) -> int:
     """The lag after which most of these columns have forgotten their value."""
     lag, here = 2, rows[places]
     while lag * _MEMORIES_PER_BLOCK * _LEAST_BLOCKS < len(rows):
         later = rows[(places + lag) % len(rows)]
-        if np.median(_typical(later - here) / random_step) >= _FORGOTTEN:
+        if np.median(typical(later - here) / random_step) >= _FORGOTTEN:
             break
         lag = math.ceil(lag * math.sqrt(2))
     return lag

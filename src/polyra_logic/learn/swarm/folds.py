@@ -28,6 +28,9 @@ def widening_for_log(
     n, coverage = sifted.core.n_rows, settings.coverage_for(sifted.n_distinct)
     cuts = np.arange(n_blocks + 1) * n // n_blocks
     runs = np.column_stack([cuts[:-1], cuts[1:]])
+    if n_blocks >= 2 * LOG_FOLDS:
+        # The ends can be spared, and lie beyond all other rows in a column that sorts the table.
+        runs = runs[1:-1]
     most = max(_CELLS_PER_FOLD // len(sifted.order), _MIN_ROWS_PER_FOLD)
     fits, rows = [], []
     for fold in range(folds_to_fit(n_blocks, 1 - coverage)):

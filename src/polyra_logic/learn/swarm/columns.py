@@ -12,7 +12,8 @@ from polyra_logic.learn.swarm.selection import Selection
 
 _FLAT_VARIANCE = 1e-8  # whitening stretches a flat direction by its root, which rounding can bear
 _COVARIANCE_ROWS = 1 << 15
-_ROWS_PER_COLUMN_TO_WHITEN = 40
+_ROWS_PER_COLUMN, _LEAST_ROWS_PER_COLUMN = 40, 8
+"""Rows for a good covariance; and the fewest with which whitening was measured to keep coverage."""
 _MAX_SLANTED_COLUMNS = 64
 _BALANCE_DIGITS = 5  # so that rounding cannot order columns that are alike
 _STRAY_DEVIATIONS = 6
@@ -75,8 +76,9 @@ class Columns:
         self.magnitude: Floats = whole.magnitude if whole else np.maximum(-ends.low, ends.high)
         self.middle = np.clip(ends.total / count, ends.low, ends.high)
         self._reach = np.maximum(ends.high - self.middle, self.middle - ends.low)
-        whiten = count >= _ROWS_PER_COLUMN_TO_WHITEN * width
-        step = max(1, count // max(_COVARIANCE_ROWS, _ROWS_PER_COLUMN_TO_WHITEN * width))
+        narrow = width <= _MAX_SLANTED_COLUMNS  # whitening a wide table is costly
+        whiten = count >= width * (_LEAST_ROWS_PER_COLUMN if narrow else _ROWS_PER_COLUMN)
+        step = max(1, count // max(_COVARIANCE_ROWS, _ROWS_PER_COLUMN * width))
         moments: Floats = parts.reduce(
             partial(_moments, self.middle, step if whiten else 0), operator.add
         )

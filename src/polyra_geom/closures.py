@@ -1,6 +1,8 @@
 """The closure of a polyhedron as equalities and inequalities that agree in exact arithmetic."""
 
 from collections.abc import Sequence
+from fractions import Fraction
+from polyra_geom.rational import dot
 from typing import NamedTuple
 
 import numpy as np
@@ -33,10 +35,19 @@ class Closure(NamedTuple):
 
     def cell(self, dimension: int) -> Cell:
         """The same set with its corners."""
-        space = Cell.everything(dimension).on(row for _, row in self.flat)
-        if space is None or (cell := space.within(self.limits)) is None:
-            raise SolverError("could not confirm that a polyhedron holds a point; rescale it")
+        cell = Cell.everything(dimension).on(row for _, row in self.flat)
+        assert cell is not None, "independent equalities meet"
+        for row in self.limits:
+            cell = cell.within([row]) or _nearest_face(cell, row)
         return cell
+
+
+def _nearest_face(cell: Cell, row: Vector) -> Cell:
+    """The face that comes closest to a halfspace, which the cell misses only by rounding."""
+    points = (ray for ray in cell.rays if ray[-1])
+    nearest = min(points, key=lambda point: Fraction(dot(row, point), point[-1]))
+    moved = (*(entry * nearest[-1] for entry in row[:-1]), -dot(row[:-1], nearest))
+    return cell.within([moved]) or cell
 
 
 def without_constant_rows(polyhedron: Polyhedron) -> Polyhedron:

@@ -15,26 +15,44 @@ from polyra_geom.planes import Echelon, Vector, extended, leading, negated, plan
 Cone: TypeAlias = frozenset[Vector]
 """Rows whose offsets are zero."""
 
+_REMEMBERED = 1 << 10  # all along an edge, and among boxes, pieces meet in the same few ways
 
-@lru_cache(maxsize=1 << 10)  # boxes meet in the same few ways again and again
+
 def is_corner(cones: frozenset[Cone], dimension: int, tolerant: bool) -> bool:
     """Whether the apex is a corner of the union."""
     widest = [cone for cone in cones if not any(other < cone for other in cones)]
-    numbers: dict[Vector, int] = {}
-
-    def literal(row: Vector) -> int:
-        number = numbers.setdefault(row if leading(row) > 0 else negated(row), len(numbers))
-        return number if leading(row) > 0 else ~number
-
-    terms = [[literal(row) for row in sorted(cone)] for cone in widest]
-    planes = list(numbers)
-    if len(extended((), planes, tolerant)) < dimension:
+    shared = frozenset.intersection(*widest)
+    own = frozenset(cone - shared for cone in widest)
+    span = _span(own, tolerant)
+    if len(extended(span, _planes([shared]), tolerant)) < dimension:
         return False
+    # Planes that bound every cone, and are independent of all others, just make a product.
+    if len(span) + len(_planes([shared])) == dimension:
+        return _shows_all(own, len(span), tolerant)
+    return len(widest) == 1 or _shows_all(frozenset(widest), dimension, tolerant)
+
+
+def _planes(cones: Iterable[Cone]) -> list[Vector]:
+    return sorted({row if leading(row) > 0 else negated(row) for cone in cones for row in cone})
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def _span(cones: frozenset[Cone], tolerant: bool) -> Echelon:
+    return extended((), _planes(cones), tolerant)
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def _shows_all(cones: frozenset[Cone], rank: int, tolerant: bool) -> bool:
+    """Whether the union has no shifts but those along all of its planes, which have this rank."""
     # Independent planes, none of which two cones share, all show in the union.
-    if len(terms) == 1 or sum(len(set(map(plane_of, term))) for term in terms) == dimension:
+    if sum(len(_planes([cone])) for cone in cones) == rank:
         return True
-    space = Cell.everything(dimension, tolerant)
-    parts = [_sure(space.within(sorted(cone))) for cone in widest]
+    planes, widest = _planes(cones), sorted(map(sorted, cones))
+    literals = {row: k for k, row in enumerate(planes)}
+    literals |= {negated(row): ~k for k, row in enumerate(planes)}
+    terms = [[literals[row] for row in cone] for cone in widest]
+    space = Cell.everything(len(planes[0]) - 1, tolerant)
+    parts = [_sure(space.within(cone)) for cone in widest]
     span: Echelon = ()
     for flat in _flats(space, parts):
         formula = _sticking_out(flat, parts, terms, planes)
@@ -45,7 +63,7 @@ def is_corner(cones: frozenset[Cone], dimension: int, tolerant: bool) -> bool:
             new = any(reduced(planes[plane], span, tolerant))
             if new and _is_facet(flat, planes[plane], formula, planes):
                 span = extended(span, [planes[plane]], tolerant)
-        if len(span) == dimension:
+        if len(span) == rank:
             return True
     return False
 

@@ -7,6 +7,7 @@ clearly apart.
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import accumulate
 from typing import NoReturn
 
@@ -83,6 +84,7 @@ class _Union:
         self.body = self._body()
         terms = np.abs(self.A) * self.body
         dust = terms <= TOLERANCE * terms.sum(axis=1, keepdims=True)
+        self._normals = cache(self._through_origin)
         self.A[dust & (self.body > 0) & planes.computed[:, None]] = 0
 
     def corners(self, max_meetings: int) -> Floats:
@@ -142,14 +144,32 @@ class _Union:
     def _joined(self, meeting: _Meeting, piece: int) -> _Meeting | None:
         members = [*meeting.members, piece]
         rows = {self.planes.row(literal): literal for literal in self.literals[piece]}
+        computed = any(self.planes.any_computed(self.literals[k]) for k in members)
+        if computed:
+            heights, margins = self._heights(meeting, *self._rows_of(np.array([piece]))[:2])
+            if not (heights < -margins).any(axis=1).all():
+                return self._rebuilt(members)
         cell = meeting.cell.within(rows)
-        if (cell is None or cell.flat) and any(
-            self.planes.any_computed(self.literals[k]) for k in members
-        ):
-            return self._built(members)  # rounding may have decided how they touch
+        if computed and (cell is None or cell.flat):
+            return self._rebuilt(members)
         if cell is None:
             return None
-        return _Meeting(members, cell, meeting.sources | rows, meeting.pinned)
+        joined = _Meeting(members, cell, meeting.sources | rows, meeting.pinned)
+        joined.near = meeting.near
+        return joined
+
+    def _rebuilt(self, members: list[int]) -> _Meeting | None:
+        """The meeting of pieces that at most touch, so that rounding must not decide how."""
+        if (meeting := self._built(members)) is not None:
+            meeting.near = np.union1d(self.singles[members[0]].near, members)
+        return meeting
+
+    def _heights(self, meeting: _Meeting, planes: Ints, signs: Ints) -> tuple[Floats, Floats]:
+        """By row and by corner or ray: how far beyond it is, and how far is too close to call."""
+        A, b, vectors = self.A[planes], self.b[planes], meeting.vectors
+        heights = signs[:, None] * (A @ vectors.T - np.outer(b, meeting.is_point))
+        terms = np.abs(A) @ (np.abs(vectors) + self.body).T + np.outer(np.abs(b), meeting.is_point)
+        return heights, NEGLIGIBLE * terms
 
     def _meetings(self) -> Iterator[_Meeting]:
         """The pieces, and the intersections that may have a corner of the union as a new one."""
@@ -165,7 +185,6 @@ class _Union:
                 yield meeting
                 for piece in partners if len(meeting.members) < self.dimension else ():
                     if (joined := self._joined(meeting, piece)) is not None:
-                        joined.near = meeting.near
                         stack.append(joined)
 
     def _partners(self, meeting: _Meeting) -> list[int] | None:
@@ -176,10 +195,8 @@ class _Union:
         if len(meeting.near) == 1:
             return []
         planes, signs, starts = self._rows_of(meeting.near)
-        A, b, vectors = self.A[planes], self.b[planes], meeting.vectors
-        heights = signs[:, None] * (A @ vectors.T - np.outer(b, meeting.is_point))
-        terms = np.abs(A) @ (np.abs(vectors) + self.body).T + np.outer(np.abs(b), meeting.is_point)
-        inside, outside = heights < -NEGLIGIBLE * terms, heights > NEGLIGIBLE * terms
+        heights, margins = self._heights(meeting, planes, signs)
+        inside, outside = heights < -margins, heights > margins
         members = np.searchsorted(meeting.near, meeting.members)
         rim = ~np.logical_and.reduceat(inside, starts)[members].any(axis=0)
         points, ways = rim & meeting.is_point, rim & ~meeting.is_point
@@ -224,7 +241,7 @@ class _Union:
             if len(set(owned)) > 1:
                 cones: dict[int, list[Vector]] = defaultdict(list)
                 for owner, literal in zip(owned, touched, strict=True):
-                    cones[owner].append(self._through_origin(literal))
+                    cones[owner].append(self._normals(literal))
                 union = frozenset(map(frozenset, cones.values()))
                 if not is_corner(union, self.dimension, self.planes.any_computed(touched)):
                     continue

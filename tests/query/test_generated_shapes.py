@@ -147,11 +147,10 @@ def check_sample(seed, rng):
     assert all(case.contains(point, OUTER) for point in points[:10])
     if max(sizes) == len(case.names) <= 4:
         cost = case.draw_cost(rng)
-        half = case.having(
-            all_of(case.tree, Row(cost, "<=", dot(cost, map(decimal, case.region.sample(1, 0)[0]))))
-        )
-        share = half.region.volume().value / case.region.volume().value
-        hits = int(half.region.contains(points).sum())
+        side = Row(cost, "<=", dot(cost, map(decimal, case.region.sample(1, 0)[0])))
+        part = case.having(all_of(case.tree, side)).region
+        share = part.volume().value / case.region.volume().value
+        hits = int(case.having(side).region.contains(points).sum())
         assert stats.binomtest(hits, len(points), min(share, 1)).pvalue > 1e-7
 
 

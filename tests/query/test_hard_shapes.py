@@ -76,6 +76,17 @@ def test_a_mesh_of_computed_simplices_has_the_corners_of_its_hull(d, rng):
     assert mesh.volume().value == pytest.approx(ConvexHull(points).volume, rel=1e-12)
 
 
+@pytest.mark.parametrize("seed", [3, 7])
+def test_a_mesh_on_a_grid_has_the_corners_of_its_hull(seed):
+    rng = np.random.default_rng(seed)
+    points = np.unique(rng.integers(0, 3, (8, 3)), axis=0) * rng.uniform(0.5, 2, 3)
+    points = points @ np.linalg.qr(rng.normal(size=(3, 3)))[0] if seed == 3 else points
+    solid = (s for s in points[Delaunay(points).simplices] if abs(np.linalg.det(s[1:] - s[0])) > 1e-9)
+    mesh = Or(*map(hull_of, solid))
+    assert_same_points(mesh.vertices(), points[ConvexHull(points).vertices])
+    assert mesh.volume().value == pytest.approx(ConvexHull(points).volume, rel=1e-12)
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_rounding_splits_no_corner_of_many_planes(seed):
     rng = np.random.default_rng(seed)

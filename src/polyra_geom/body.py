@@ -64,31 +64,21 @@ class Body:
         return self._pyramids.volume if self._rounded is None else Decimal(self.volume.value)
 
     def points(self, n: int) -> Floats:
-        """`n` uniform points, each of which meets every row at that row's own scale."""
-        found = np.empty((0, self.convex.polyhedron.dimension))
+        """`n` uniform points. On a flat piece, each is tested against each row at its own scale."""
+        convex, found = self.convex, np.empty((0, self.convex.polyhedron.dimension))
+        if not convex.flat.any():
+            return self._draw(n)
         for _ in range(_MAX_DRAWS):
             if len(found) == n:
-                return self.convex.landed(found)
-            found = np.concatenate([found, self._confirmed(self._draw(n - len(found)))])
+                return convex.landed(found)
+            points = onto_flat(convex, self._draw(n - len(found)))
+            found = np.concatenate([found, points[nearly_contains(convex.polyhedron, points)]])
         raise SolverError("could not confirm points drawn from the region; rescale the variables")
 
     def _draw(self, n: int) -> Floats:
         if self._rounded is None:
             return self._pyramids.points(n, self._rng)
         return self._sampler.rounded.lift(self._sampler.draw(n))
-
-    def _confirmed(self, points: Floats) -> Floats:
-        convex = self.convex
-        inside = nearly_contains(convex.polyhedron, points)
-        if inside.all():
-            return points
-        if convex.flat.any():  # near zero, rounding at the scale of the whole piece is too much
-            off = points[~inside]
-            points[~inside] = convex.corrected(
-                off, np.tile(convex.flat, (len(off), 1)), np.abs(off).max(axis=0)
-            )
-            inside[~inside] = nearly_contains(convex.polyhedron, points[~inside])
-        return np.asarray(points[inside])
 
     @cached_property
     def _rounded(self) -> Rounded | None:
@@ -114,3 +104,12 @@ class Body:
             "a piece of the region is too thin for floating point, and has too many faces for "
             "exact arithmetic; remove far bounds, or slice() first"
         )
+
+
+def onto_flat(convex: Convex, points: Floats) -> Floats:
+    """Points moved onto the flat rows. Near zero, rounding at the whole set's scale is too much."""
+    off = ~nearly_contains(convex.polyhedron, points)
+    if off.any():
+        flat, points = np.tile(convex.flat, (off.sum(), 1)), points.copy()
+        points[off] = convex.corrected(points[off], flat, np.abs(points[off]))
+    return points

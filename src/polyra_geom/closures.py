@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
-from polyra_geom.rational import dot
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +13,7 @@ from polyra_geom.feasibility import Conflict, find_interior
 from polyra_geom.parallel import blocks
 from polyra_geom.planes import Echelon, Planes, Vector, extended, reduced
 from polyra_geom.polyhedron import Polyhedron
+from polyra_geom.rational import dot
 from polyra_geom.tolerance import TINY, TOLERANCE, noise
 
 _SHARED_ROUNDING = 4  # where computed rows meet in a corner, one bears the rounding of several
@@ -26,11 +26,13 @@ class Closure(NamedTuple):
     Attributes:
         flat: Independent equalities.
         pinned: For each of them, the literal that it comes from.
+        tight: All the literals that hold with equality.
         limits: The other rows, over the variables that are left free; each with its literal.
     """
 
     flat: Echelon
     pinned: list[int]
+    tight: set[int]
     limits: dict[Vector, int]
 
     def cell(self, dimension: int) -> Cell:
@@ -98,7 +100,7 @@ def closure_of(polyhedron: Polyhedron, planes: Planes, literals: Sequence[int]) 
                 pinned.append(literal)
     loose = (literal for literal in literals if literal not in settled)
     limits = {reduced(planes.row(literal), flat, tolerant): literal for literal in loose}
-    return Closure(flat, pinned, {row: k for row, k in limits.items() if any(row[:-1])})
+    return Closure(flat, pinned, settled, {row: k for row, k in limits.items() if any(row[:-1])})
 
 
 def own_closure(polyhedron: Polyhedron) -> tuple[Closure, Planes]:

@@ -82,10 +82,12 @@ class _Union:
         self.singles = [self._built([k]) or _unconfirmed() for k in range(len(pieces))]
         self.A, self.b = float_rows(planes.rows, self.dimension)
         self.body = self._body()
-        terms = np.abs(self.A) * self.body
-        dust = terms <= TOLERANCE * terms.sum(axis=1, keepdims=True)
+        self.boxes = np.array([single.box() for single in self.singles])
+        reach = np.abs(self.boxes).max(axis=(0, 1))
+        effects = np.abs(self.A) * np.where(self.A, reach, 0)
+        dust = effects < TOLERANCE * (np.abs(self.A) @ self.body)[:, None]
+        self.A[dust & planes.computed[:, None] & (reach > 0)] = 0
         self._normals = cache(self._through_origin)
-        self.A[dust & (self.body > 0) & planes.computed[:, None]] = 0
 
     def corners(self, max_meetings: int) -> Floats:
         if not all(self.literals):  # a piece is everything
@@ -169,11 +171,11 @@ class _Union:
         A, b, vectors = self.A[planes], self.b[planes], meeting.vectors
         heights = signs[:, None] * (A @ vectors.T - np.outer(b, meeting.is_point))
         terms = np.abs(A) @ (np.abs(vectors) + self.body).T + np.outer(np.abs(b), meeting.is_point)
-        return heights, NEGLIGIBLE * terms
+        return np.asarray(heights), NEGLIGIBLE * terms
 
     def _meetings(self) -> Iterator[_Meeting]:
         """The pieces, and the intersections that may have a corner of the union as a new one."""
-        low, high = np.stack([single.box() for single in self.singles], axis=1).mT.copy()
+        low, high = self.boxes.transpose(1, 2, 0).copy()
         for first, single in enumerate(self.singles):
             apart = (low > high[:, first, None]) | (high < low[:, first, None])
             single.near = np.flatnonzero(~apart.any(axis=0))
@@ -285,6 +287,8 @@ class _Union:
             reach = np.abs(moves).sum(axis=2)
             shares = reach / np.where(sizes[unsure] > 0, sizes[unsure], np.inf)
             doubts[unsure] = np.where(sound, shares.sum(axis=1), np.inf)
+        families = self.planes.families
+        allowed[(families[planes][None, :, None] == families[bases][:, None, :]).any(axis=2)] = 0
         heights = points @ A.T - b
         own_planes: Bools = (planes[None, :, None] == bases[:, None, :]).any(axis=2)
         close = ~own_planes & (np.abs(heights) <= allowed + TOLERANCE * terms)

@@ -7,13 +7,14 @@ computed, and its last digits are in doubt.
 
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
+from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import TypeAlias
 
 import numpy as np
 
 from polyra_geom.arrays import Floats, Ints
-from polyra_geom.rational import dot, in_lowest_terms, read_row, terms, to_float
+from polyra_geom.rational import dot, in_lowest_terms, read_number, read_row, terms, to_float
 from polyra_geom.tolerance import NEGLIGIBLE, TOLERANCE
 
 Vector: TypeAlias = tuple[int, ...]
@@ -47,6 +48,17 @@ class Planes:
         self.literals = [~k if flip else k for k, flip in zip(own, flipped, strict=True)]
         self.computed = np.ones(len(numbers), dtype=bool)
         self.computed[[k for k, long in zip(own, computed, strict=True) if not long]] = False
+        self._offsets = dict(zip(own, b.tolist(), strict=True))
+
+    @cached_property
+    def families(self) -> Ints:
+        """Equal numbers for the parallel planes whose offsets are short, so surely apart."""
+        numbers: dict[object, int] = {}
+        keys = (
+            k if read_number(self._offsets[k])[2] else primitive(row[:-1])
+            for k, row in enumerate(self.rows)
+        )
+        return np.array([numbers.setdefault(key, len(numbers)) for key in keys], dtype=np.intp)
 
     def row(self, literal: int) -> Vector:
         """One side of a plane."""

@@ -58,8 +58,15 @@ def project(polyhedron: Polyhedron, kept: Sequence[int]) -> Polyhedron:
         return quick
     closure, planes = own_closure(given)
     tolerant, written = bool(planes.computed.any()), list(map(planes.row, planes.literals))
-    strict = {reduced(written[k], closure.flat, tolerant) for k in np.flatnonzero(given.strict)}
-    system = _tightest((row, row in strict) for row in closure.limits)
+    solved = tuple((column, row) for column, row in closure.flat if column < count)
+    equalities = [row for column, row in closure.flat if column >= count]
+    sides = [side for row in equalities for side in (negated(row), row)]
+    rows = (reduced(row, solved, tolerant) for row in written)
+    system = _tightest(
+        (row, strict)
+        for row, strict, literal in zip(rows, given.strict.tolist(), planes.literals, strict=True)
+        if literal not in closure.tight and any(reduced(row, closure.flat, tolerant)[:-1])
+    )
     shadow = _eliminated(system, count, _FEW_PAIRS.get(len(kept), 0), tolerant)
     if shadow is None and len(kept) in _FEW_PAIRS:
         shadow = _from_corners(system, count)
@@ -67,16 +74,15 @@ def project(polyhedron: Polyhedron, kept: Sequence[int]) -> Polyhedron:
         shadow = _eliminated(_pruned(system), count, MAX_ROWS, tolerant)
     if shadow is None:
         raise BudgetError(f"projecting passes its budget of {MAX_ROWS:,} halfspaces in one step")
-    equalities = [row for column, row in closure.flat if column >= count]
-    shadow = {side: False for row in equalities for side in (negated(row), row)} | _pruned(shadow)
+    shadow = _pruned(dict.fromkeys(sides, False) | shadow)
     # A rule in whole numbers gets no fifths, which floating point would round.
     base = 10 if (given.A % 1).any() or (given.b % 1).any() else 2
     # Rows that come through unchanged keep their numbers, and with them their boundary points.
     unchanged = dict(zip(written, np.column_stack([given.A, given.b]).tolist(), strict=True))
-    rows = np.reshape(
+    table = np.reshape(
         [unchanged.get(row) or _readable(row, base) for row in shadow], (-1, len(given.A.T) + 1)
     )
-    return Polyhedron(rows[:, count:-1], rows[:, -1], list(shadow.values()))
+    return Polyhedron(table[:, count:-1], table[:, -1], list(shadow.values()))
 
 
 def _without_dust(polyhedron: Polyhedron) -> Floats:

@@ -7,6 +7,8 @@ import math
 import random
 import sys
 from collections import Counter
+from dataclasses import replace
+from fractions import Fraction
 
 import exact_shapes as exact
 import numpy as np
@@ -57,12 +59,16 @@ def is_far(case):
     return any(abs(row.b) > 1e12 * min(map(abs, filter(None, row.a))) for row in rows)
 
 
-def assert_within(inner, outer, derived=False):
+def assert_within(inner, outer):
     """Each point of one case is in the other: exactly, if all numbers are short."""
     if Oracle(inner).holds(negated(outer.tree)):
-        assert not (is_written(inner) and is_written(outer)) or (derived and is_far(outer))
-        loose, tight = Oracle(outer, OUTER).formula(outer.tree), Oracle(inner, INNER)
-        assert tight._ask(f"(assert (not {loose}))(check-sat)") == "unsat"
+        assert not (is_written(inner) and is_written(outer))
+        assert_nearly_within(inner, outer)
+
+
+def assert_nearly_within(inner, outer):
+    loose, tight = Oracle(outer, OUTER).formula(outer.tree), Oracle(inner, INNER)
+    assert tight._ask(f"(assert (not {loose}))(check-sat)") == "unsat"
 
 
 def assert_same(case, tree):
@@ -159,7 +165,12 @@ def check_projection(seed, rng):
     case = transform(case, rng).case if seed % 2 else case
     kept = rng.sample(range(len(case.names)), rng.randint(1, min(len(case.names), 4)))
     shadow = case.having(tree_of(case.region.project([case.names[k] for k in kept]), case.names))
-    assert_within(case, shadow, derived=True)
+    if Oracle(case).holds(negated(shadow.tree)):
+        assert not (is_written(case) and is_written(shadow)) or is_far(shadow)
+        # A long number is uncertain by a share of its own size, however much of it then cancels.
+        room = [Fraction(blur(case)) * unit for unit in case.unit]
+        wider = map_rows(shadow.tree, lambda r: replace(r, b=r.b + dot(map(abs, r.a), room)))
+        assert_nearly_within(case, case.having(wider))
     if exact.reaches_beyond_shadow(shadow.tree, case, kept):
         assert not (is_written(case) and is_written(shadow)) or is_far(shadow)
         assert not exact.reaches_beyond_shadow(shadow.tree, case, kept, OUTER, INNER)

@@ -59,6 +59,11 @@ def test_a_simplex_in_two_halves_keeps_its_corners(d):
     assert corners(halves) == sorted(map(tuple, np.vstack([np.eye(d), np.zeros(d)])))
 
 
+def test_parallel_planes_stay_apart_at_a_far_bound():
+    lines = Or(equal(y - x / 3, 0), equal(y - x / 3, 1)) & (x >= 0) & (x <= 3e15)
+    assert np.allclose(corners(lines)[2:], [(3e15, 1e15), (3e15, 1e15 + 1)], rtol=0, atol=0.3)
+
+
 def test_corners_that_belong_to_no_single_piece():
     bars = box([0, 1, 0], [3, 2, 1]) | box([1, 0, -1], [2, 3, 0])
     assert set(corners(bars)) >= set(product([1, 2], [1, 2], [0]))
@@ -81,7 +86,9 @@ def test_a_mesh_on_a_grid_has_the_corners_of_its_hull(seed):
     rng = np.random.default_rng(seed)
     points = np.unique(rng.integers(0, 3, (8, 3)), axis=0) * rng.uniform(0.5, 2, 3)
     points = points @ np.linalg.qr(rng.normal(size=(3, 3)))[0] if seed == 3 else points
-    solid = (s for s in points[Delaunay(points).simplices] if abs(np.linalg.det(s[1:] - s[0])) > 1e-9)
+    solid = (
+        s for s in points[Delaunay(points).simplices] if abs(np.linalg.det(s[1:] - s[0])) > 1e-9
+    )
     mesh = Or(*map(hull_of, solid))
     assert_same_points(mesh.vertices(), points[ConvexHull(points).vertices])
     assert mesh.volume().value == pytest.approx(ConvexHull(points).volume, rel=1e-12)
@@ -198,6 +205,8 @@ def test_shadows_keep_strict_edges_short_numbers_and_their_names(rng):
     assert ((x + y <= 0.3) & (y > 0.1) & (2 * x >= -1)).project("x").to_text() == (
         "2*x >= -1 and x < 0.2"
     )
+    kept = (equal(x + y, 1) & (y >= 0) & (x >= z) & (z >= 0)).project("x y")
+    assert kept.to_text() == "x + y = 1 and y >= 0 and x >= 0"
     everything, nothing = (x <= y).project("x"), ((x < y) & (y < x)).project("y")
     assert (everything, everything.variables, nothing, nothing.variables) == (
         TRUE,

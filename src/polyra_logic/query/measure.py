@@ -140,13 +140,7 @@ def _factor_sample(region: Region, n: int, rng: np.random.Generator) -> Floats:
     around = None if pieces == [] or is_empty(region) else envelope(region)
     if around is None:
         raise EmptyError("the region is empty, so it has no samples")
-    particles, restore = (
-        Particles(region, around, rng),
-        remembered(region, Brancher).in_region_order,
-    )
-    if around.flat.any():
-        return restore(particles.points(n))
-    return _confirmed(region, lambda count: restore(particles.points(count)), n)
+    return remembered(region, Brancher).in_region_order(Particles(region, around, rng).points(n))
 
 
 def _confirmed(region: Region, draw: Callable[[int], Floats], n: int) -> Floats:
@@ -160,7 +154,7 @@ def _confirmed(region: Region, draw: Callable[[int], Floats], n: int) -> Floats:
         return points
     points = np.concatenate([points, draw(int(_SPARE_SHARE * n) + _SPARE_POINTS)])
     inside = np.append(inside, holds(region, points[n:]))
-    if inside.sum() < n and not swarms_in(region):
+    if inside.sum() < n:
         inside = _nearly_holds(region, points)
         if inside.sum() < n:
             points = np.concatenate([points, draw(len(points))])

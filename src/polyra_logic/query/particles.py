@@ -11,7 +11,8 @@ import numpy as np
 
 from polyra_geom import Estimate, SolverError
 from polyra_geom.arrays import Bools, Floats
-from polyra_geom.body import Body
+from polyra_geom.body import Body, onto_flat
+from polyra_geom.closures import nearly_contains
 from polyra_geom.convex import Convex
 from polyra_geom.parallel import progress
 from polyra_geom.rounding import Rounded
@@ -42,26 +43,34 @@ class Particles:
         self._sampler = Sampler(Rounded(envelope), rng)
         self.rounded = self._sampler.rounded
         self._unit = np.linalg.norm(self.rounded.basis, axis=1)
-        self._acceptance = float(self._inside(self._sampler.draw(_TRIAL)).mean())
+        self._acceptance = self._hits(_TRIAL) / _TRIAL
 
     def points(self, n: int) -> Floats:
         """`n` uniform points."""
         d = self.rounded.dimension
-        found = [np.empty((0, d))]
+        found = [np.empty((0, len(self._unit)))]
         squeeze = self._acceptance < _MIN_ACCEPTANCE
         if squeeze:
             population = self._squeezed(1, 2 * max(512, 8192 // d**2, min(n // 32, 4096)))[0]
         while (missing := n - sum(map(len, found))) > 0:
             if squeeze:
                 self._stir(population, np.zeros(population.shape[:2]), np.zeros(1), 12 + 5 * d)
-                found.append(self._rng.permutation(population[0])[:missing])
+                batch = self._rng.permutation(population[0])
             else:
                 batch = self._sampler.draw(
                     min(int(1.1 * missing / self._acceptance) + 64, _MAX_BATCH)
                 )
-                found.append(batch[self._inside(batch)][:missing])
-        drawn = np.concatenate(found)
-        return self.rounded.convex.landed(self.rounded.lift(drawn))
+            points = self.rounded.lift(batch)
+            found.append(points[self._inside(points)][:missing])
+            if squeeze and not len(found[-1]):
+                raise SolverError("could not confirm points drawn from the region; rescale it")
+        convex, points = self.rounded.convex, np.concatenate(found)
+        if (
+            convex.flat.any()
+            and not nearly_contains(convex.polyhedron, points := onto_flat(convex, points)).all()
+        ):
+            raise SolverError("could not confirm points drawn from the region; rescale it")
+        return convex.landed(points)
 
     def volume(self) -> Estimate:
         """The volume within the envelope's own dimension."""
@@ -71,24 +80,28 @@ class Particles:
                 self._squeezed(_REPLICAS, 2 * max(128, 2048 // self.rounded.dimension**2))[1]
             )
         else:
-            hits = int(self._inside(self._sampler.draw(_MAX_BATCH)).sum())
+            hits = self._hits(_MAX_BATCH)
             # One hit and one miss are added, so that a miss too rare to be seen has an error too.
             rate = (hits + 1) / (_MAX_BATCH + 2)
             share = Estimate(hits / _MAX_BATCH, math.sqrt(rate * (1 - rate) / _MAX_BATCH))
         return whole * share
 
-    def _inside(self, z: Floats) -> Bools:
+    def _hits(self, draws: int) -> int:
+        return int(self._inside(self.rounded.lift(self._sampler.draw(draws))).sum())
+
+    def _inside(self, points: Floats) -> Bools:
         if self.rounded.convex.flat.any():  # rounding must not count against the equalities
-            return self._depth(z) <= 0
-        return holds(self._region, self._brancher.in_region_order(self.rounded.lift(z)))
+            return self._depth_at(points) <= 0
+        return holds(self._region, self._brancher.in_region_order(points))
 
     def _depth(self, z: Floats) -> Floats:
+        return self._depth_at(self.rounded.lift(z))
+
+    def _depth_at(self, points: Floats) -> Floats:
         """How badly each point of the envelope breaks the region's clauses."""
         clauses = np.fromiter(self._start.clauses, np.intp)
-        parts = np.array_split(z, 1 + len(z) * self._brancher.size // _CELLS_PER_BLOCK)
-        depths = (
-            self._brancher.depths(self._start, self.rounded.lift(p), self._unit) for p in parts
-        )
+        parts = np.array_split(points, 1 + len(points) * self._brancher.size // _CELLS_PER_BLOCK)
+        depths = (self._brancher.depths(self._start, part, self._unit) for part in parts)
         return np.concatenate([signed(d, clauses).max(axis=0, initial=-np.inf) for d in depths])
 
     def _squeezed(self, replicas: int, size: int) -> tuple[Floats, Floats]:

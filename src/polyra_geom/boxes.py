@@ -19,6 +19,7 @@ class Box(NamedTuple):
     point: Floats
 
 
+@np.errstate(over="ignore")
 def as_box(polyhedron: Polyhedron) -> Box | None:
     """None unless each row bounds one variable, and the result is clearly not empty."""
     A = polyhedron.A
@@ -35,7 +36,7 @@ def as_box(polyhedron: Polyhedron) -> Box | None:
     start = np.where(low > -np.inf, low, top - 2 - np.abs(top))
     stop = np.where(high < np.inf, high, start + 2 + np.abs(start))
     flat = (low == high)[side // 2] & (reach == ends[side])
-    wide = stop - start > 4 * TOLERANCE * (np.abs(start) + np.abs(stop))
+    wide = stop - start > 4 * TOLERANCE * np.abs(start) + 4 * TOLERANCE * np.abs(stop)
     if not (wide | (low == high)).all() or polyhedron.strict[flat].any():
         return None
     return Box(low, high, needed, flat, start / 2 + stop / 2)

@@ -58,6 +58,7 @@ def without_constant_rows(polyhedron: Polyhedron) -> Polyhedron:
     return polyhedron if used.all() else polyhedron.take(used)
 
 
+@np.errstate(over="ignore")
 def nearly_contains(polyhedron: Polyhedron, points: Floats) -> Bools:
     """Which points meet every row to within the tolerance, each at its own scale."""
     A, b, inside = polyhedron.A, polyhedron.b[:, None], np.empty(len(points), dtype=bool)

@@ -43,7 +43,7 @@ class Pyramids:
 
     def points(self, n: int, rng: np.random.Generator) -> Floats:
         """`n` independent points."""
-        apexes = float_points(self._apexes, self._width)
+        apexes = float_points(self._apexes, self._width) / 2  # or steps could overflow
         bases = np.array([base for parts in self._parts for base, _ in parts])
         ends = np.array(
             [face + end for face, parts in enumerate(self._parts) for end in _shares(parts)]
@@ -59,7 +59,7 @@ class Pyramids:
             depth = rng.random((n, 1)) ** (1 / dimension) if dimension else 0.0
             points += left * (1 - depth) * (apexes[faces] - first)
             left = left * depth
-        return np.asarray(first + points)
+        return np.asarray(2 * (first + points))
 
     def _cell(self, cell: Cell) -> tuple[int, Decimal]:
         known: dict[int, int] = {}

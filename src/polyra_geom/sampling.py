@@ -48,10 +48,6 @@ class Sampler:
             found.append(self._accepted(*self._box, min(3 * missing + 64, 1 << 16))[:missing])
         return np.concatenate(found)
 
-    def points(self, n: int) -> Floats:
-        """`n` points in the polyhedron's own coordinates."""
-        return self.rounded.convex.landed(self.rounded.lift(self.draw(n)))
-
     def _tight_box(self) -> tuple[Floats, Floats] | None:
         inner = Convex.of(Polyhedron(self.rounded.A, np.ones(len(self.rounded.A))))
         assert inner is not None

@@ -103,6 +103,11 @@ def test_rounding_splits_no_corner_of_many_planes(seed):
     assert corners(convex_hull(points)) == sorted(map(tuple, expected))
 
 
+def test_a_flat_hull_has_no_volume(rng):
+    hull = convex_hull(rng.random((30, 2)) @ [[1, 0, 1], [0, 1, 1]])
+    assert hull.volume().value == (hull & box([0] * 3, [0.6, 2, 2])).volume().value == 0
+
+
 def test_many_corners_agree_with_qhull(rng):
     A = rng.normal(size=(30, 4))
     expected = HalfspaceIntersection(np.column_stack([A, -np.ones(30)]), np.zeros(4)).intersections

@@ -27,6 +27,7 @@ from polyra_logic.query.pieces import as_polyhedron, polytopes
 from polyra_logic.rewrite.normal_forms import expand_hulls
 from polyra_logic.rewrite.simplify import simplify
 from polyra_logic.tree.build import polyhedron_of
+from polyra_logic.tree.hull import Hull
 from polyra_logic.tree.names import listed, positions
 from polyra_logic.tree.nodes import And, Halfspace, Or, fold_tree, map_leaves, operands
 from polyra_logic.tree.options import check_count
@@ -52,6 +53,8 @@ def volume(region: Region, random_state: Seed) -> Estimate:
 
 
 def _factor_volume(region: Region, rng: np.random.Generator) -> Estimate:
+    if any(map(_is_flat_hull, operands(simplify(region), And))):
+        return Estimate(0.0)
     width, region = len(region.variables), remembered(region, expand_hulls)
     if width == 1:
         return Estimate(float(np.diff(intervals(region)).sum()))
@@ -80,6 +83,13 @@ def _factor_volume(region: Region, rng: np.random.Generator) -> Estimate:
             share = Estimate(new, error)
         total += piece.volume * share
     return total
+
+
+def _is_flat_hull(region: Region) -> bool:
+    """Its facets lie a rounding apart, to hold its rows in any arithmetic. That is no volume."""
+    if not isinstance(region, Hull) or region.image is not None:
+        return False
+    return region.geometry.rank < len(region.variables)
 
 
 def _estimated_volume(region: Region, rng: np.random.Generator) -> Estimate:

@@ -68,7 +68,7 @@ def vertices(region: Region, max_terms: int) -> Floats:
         return np.empty((0, len(region.variables)))
     found = found[np.lexsort(found.T[::-1])]
     # Far out, distinct corners can round to the same numbers.
-    found = found[np.diff(found, axis=0, prepend=np.nan).any(axis=1)]
+    found = np.delete(found, 1 + np.flatnonzero((found[1:] == found[:-1]).all(axis=1)), axis=0)
     return _around(found) if found.shape[1] == 2 and len(found) > 2 else found
 
 

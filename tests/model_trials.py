@@ -151,12 +151,13 @@ def outcome(trial, formulation, library=None, rescaled=False):
         if library is None:
             return trial.judge(by_matrices(trial, formulation))
         return trial.judge(by_library(trial, formulation, library, rescaled))
-    except (ValueError, SolverError, AssertionError) as error:
+    except Exception as error:  # a long run goes on, and reports it
         return refusal(error)
 
 
 def refusal(error):
-    return "refused" if any(advice in str(error) for advice in ADVICE) else repr(error)
+    advised = isinstance(error, ValueError) and any(advice in str(error) for advice in ADVICE)
+    return "refused" if advised else repr(error)
 
 
 def run(seeds):

@@ -22,17 +22,19 @@ from polyra_logic import (
 )
 
 U = parse("(0<=a<=1 and 0<=b<=1) or (5<=a<=9 and 5<=b<=9)")
+ONCE_WRONG = (2566, 2729, 3557, 3803, 5410, 5846)
 every_library = pytest.mark.parametrize("library", models.LIBRARIES, ids=lambda f: f.__name__)
 every_formulation = pytest.mark.parametrize("formulation", model_trials.FORMULATIONS)
 
 
 def least(program, cost):
     settings = {"integrality": program.integrality, "bounds": program.bounds}
+    settings["options"] = dict(models.NO_GAP)
     return milp(program.cost(cost), constraints=program.constraints, **settings).fun
 
 
 def test_random_rules_and_bounds_match_exact_arithmetic():
-    found = list(model_trials.run(range(48)))
+    found = list(model_trials.run([*range(48), *ONCE_WRONG]))
     assert [each for each in found if each[2] not in ("right", "refused")] == []
     assert Counter(each[2] for each in found)["refused"] < len(found) / 6
 
@@ -73,6 +75,7 @@ def test_lazy_leaves_under_bounds_that_cut_them(seed, ring_rows):
         ("0<=x<=10 and 0<=y<=9 and (x>1 or y>=8 and x>=7) and (x<1.00001 or y<=1 and x>=6)", 1),
         ("1<x<=1e9", 1),
         ("x>1.7e9", 1.7e9),
+        ("0<=x<=1700000009 and 0<=y<=9 and y<=x-1.7e9 and (x>1700000002 or y>=5)", 1700000002),
         ("0<=x<=1e15 and 0<=y<=1 and x+y>=3", 2),
         ("0<=x<=1e30 and 0<=y<=1 and x+y>3", 2),
         # These two pieces miss each other by less than a solver can see.

@@ -13,6 +13,7 @@ from polyra_geom import Polyhedron
 from polyra_geom.arrays import Floats, Ints
 from polyra_geom.feasibility import Conflict, find_interior
 from polyra_geom.tolerance import MIP_MARGIN, noise
+from polyra_logic.export.mip.scales import Scales
 from polyra_logic.tree.build import box, polyhedron_of
 from polyra_logic.tree.names import Names
 from polyra_logic.tree.nodes import And, Halfspace, Or, leaves, operands
@@ -44,13 +45,18 @@ class Cases:
     """
 
     def __init__(
-        self, conjuncts: Sequence[Region], names: Names, known: Floats, unit: Floats, margin: float
+        self,
+        conjuncts: Sequence[Region],
+        names: Names,
+        known: Floats,
+        scales: Scales,
+        margin: float,
     ) -> None:
         whole = [*conjuncts, *(box(known[0], known[1], names).children if names else ())]
         planes = dict.fromkeys(leaf for leaf in leaves(And(*whole)) if isinstance(leaf, Halfspace))
         self._number: dict[Region, int] = {plane: k for k, plane in enumerate(planes)}
         self._rows = polyhedron_of(planes, names)
-        self._margins = margin * self._rows.strict * (np.abs(self._rows.A) @ unit)
+        self._margins = margin * self._rows.strict * scales.margin_sizes(self._rows)
         self._spare = max(_ROOM / margin, 1) if margin else 1
         self.conflicts: dict[frozenset[Choice], None] = {}
         start = self._with(_Case((), (), (), ()), None, whole)

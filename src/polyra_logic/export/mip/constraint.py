@@ -10,7 +10,7 @@ import numpy as np
 
 from polyra_geom import BudgetError, SolverError
 from polyra_geom.arrays import Floats
-from polyra_geom.tolerance import MIP_MARGIN, MIP_TOLERANCE
+from polyra_geom.tolerance import CLEAR, MIP_MARGIN, MIP_TOLERANCE
 from polyra_logic.export.mip.adapter import Adapter
 from polyra_logic.export.mip.block_adapters import Cvxpy, Linopy
 from polyra_logic.export.mip.formulation import Formulation, Style
@@ -26,6 +26,8 @@ from polyra_logic.rewrite.substitute import substitute
 from polyra_logic.tree.build import box
 from polyra_logic.tree.names import listed, positions
 from polyra_logic.tree.region import Region
+
+_FIXED_SIZES = (1, 1e3)  # a fixed variable has no range, so its value stands in, within reason
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,8 +106,8 @@ class RegionConstraint:
                 "stopped before it found one"
             )
         brancher = remembered(self.region, Brancher)
-        unit = self._formulation.scales.unit
-        widths = np.where(unit > 0, unit, 1)[brancher.order]
+        unit, fixed = self._formulation.scales.unit, np.clip(np.abs(point), *_FIXED_SIZES)
+        widths = np.maximum(np.where(unit > 0, unit, fixed), CLEAR * np.abs(point))[brancher.order]
         depths = brancher.depths(brancher.start([]), point[None, brancher.order], widths)
         return Check(point, max(float(depths[brancher.root, 0]), 0.0))
 

@@ -85,7 +85,7 @@ class Formulation:
         if ends is None:
             self.program.add_contradiction()
             return
-        self._cases = Cases(conjuncts, self._names, known, self.scales.unit, style.margin)
+        self._cases = Cases(conjuncts, self._names, known, self.scales, style.margin)
         for column in range(len(self._names)) if in_choices else ():
             self._imposed[:, column] = self.program.stand_in(column)
         for part in conjuncts:

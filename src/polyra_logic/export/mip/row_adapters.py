@@ -155,8 +155,10 @@ class Gurobi(RowAdapter):
     library = "gurobipy"
 
     def limits(self, branching: bool) -> Limits:
-        # Its search ignores gains below about 1e-10 of the objective, whatever the gap.
-        return Limits(offset=1e7 if branching else np.inf, bound=FAR_BOUND)
+        # Its search ignores gains below about 1e-10 of the objective, whatever the gap, and its
+        # presolve loses pieces once a range passes 1e10.
+        limits = Limits(bound=FAR_BOUND)
+        return limits._replace(offset=1e7, units=(limits.units[0], 2e9)) if branching else limits
 
     def elements(self, x: Any) -> list[Any]:
         vector = x.tolist() if isinstance(x, self.lib.MVar) else x

@@ -115,7 +115,7 @@ class Program:
             if (abs(row.bound) if equal else -row.bound) > TOLERANCE * (total + abs(bound)):
                 self.add_contradiction()
             return
-        scale = _scale(np.abs(row.values), size, total)
+        scale = _scale(np.abs(row.values), size, total, plain=row.columns[0] < self.n_given)
         least, greatest = MIP_COEFFICIENTS
         if np.abs(row.values).max() * scale > greatest or row.bound * scale <= -MIP_INFINITY:
             name = self._names[columns[own][np.argmax(influence)]]
@@ -159,9 +159,9 @@ class Program:
         return Row(distinct[left], sums[left].astype(float), float(bound)), total
 
 
-def _scale(coefficients: Floats, size: float, total: float) -> float:
-    """A power of two for a row, which changes none of its digits."""
+def _scale(coefficients: Floats, size: float, total: float, plain: bool) -> float:
+    """A power of two for a row. A `plain` one, over the model's variables, is changed least."""
     least, greatest = MIP_COEFFICIENTS
-    scale = 1 / size if size < _PLAIN_SIZES[0] else min(_PLAIN_SIZES[1] / size, 1)
+    scale = 1 / size if size < _PLAIN_SIZES[0] or not plain else min(_PLAIN_SIZES[1] / size, 1)
     scale = min(scale, greatest / coefficients.max(), _GREATEST_SUM / total if total else np.inf)
     return float(power_of_two(max(scale, 2 * least / coefficients.min())))

@@ -59,7 +59,7 @@ class Scales:
         self._planes = planes
         most = _UNIT_IN_DETAILS * self.detail
         # With no big-M to outweigh, a finer unit costs nothing.
-        unit = np.where(switched, most, np.minimum(most, _ASSUMED_DETAIL))
+        unit = np.where(switched & ~self.far, most, np.minimum(most, _ASSUMED_DETAIL))
         self.unit = np.where(self.width <= most, self.width, unit)
 
     @property
@@ -82,8 +82,9 @@ class Scales:
         if not len(self._planes):
             return place, detail
         slopes = np.abs(self._planes.A)
-        sizes = slopes @ self.unit
+        unit = np.where(self.width > 0, self.unit, np.minimum(detail, _ASSUMED_DETAIL))
         for column in np.flatnonzero(self.width == 0):  # it matters as much as those beside it do
+            sizes = slopes @ np.where(np.arange(len(unit)) == column, 0, unit)
             shared = (slopes[:, column] > 0) & (sizes > 0)
             detail[column] = (sizes[shared] / slopes[shared, column]).min(initial=detail[column])
         middle = _middle(self._planes, place)
@@ -92,6 +93,16 @@ class Scales:
         gathered = (np.abs(middle) > MAX_M * spacing) & (self.width > 0)
         place[gathered], detail[gathered] = middle[gathered], np.minimum(detail, spacing)[gathered]
         return place, detail
+
+    def margin_sizes(self, planes: Polyhedron) -> Floats:
+        """What each plane's margin is a share of: its range, or else as little as its M allows."""
+        slopes = np.abs(planes.A)
+        small = np.where(self.offset > 0, np.minimum(self.offset, 1), 1)  # hints at small units
+        guess = np.minimum(self.unit, _ASSUMED_DETAIL * small)
+        fine = np.where(self.unit == self.width, self.unit, guess)
+        M = _span(planes.A, self.ends)[1] - planes.b
+        M[MAX_M * (slopes @ self.detail) < M] = 0  # no binary may switch it
+        return np.asarray(np.clip(M, slopes @ fine, slopes @ self.unit))
 
     def is_idle(self, a: Floats, b: float) -> bool:
         """Whether a plane lies far beyond the ends."""

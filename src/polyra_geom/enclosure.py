@@ -16,10 +16,12 @@ import numpy as np
 from polyra_geom.arrays import Bools, Floats, Ints, unit_rows
 from polyra_geom.kernels.simplex import maximise
 from polyra_geom.rays import Cast, Rays
+from polyra_geom.tolerance import ACCURACY, CLEAR, NEGLIGIBLE
 
 _SWEEPS = 12
 _MAX_CHANGES = 400
 _SETTLING_WINS_BACK = 5  # of the growth from a dropped facet, all but about a fifth
+_FAINT = NEGLIGIBLE / 10  # of a squared length: an angle, or a ridge, of about a millionth
 _MAX_SPIKE = 2.0  # widths of the polytope, by which dropping a facet may extend it
 _CORNERS_TRIED = 4
 _MERGED_FACETS = 8  # the least useful ones, of which each pair is tried as one
@@ -213,7 +215,7 @@ class Encloser:
         options[:, 1] = unit_rows(old + options[:, 0]) * (terms == self.dimension)[:, None]
         if len(sparse := ((terms > 1) & (terms < self.dimension)).nonzero()[0]):
             options[sparse, 1] = self._hull_normals(middles[sparse], old[sparse] != 0, old[sparse])
-        new = (np.vecdot(options, old[:, None]) < 1 - 1e-12) & options.any(axis=2)
+        new = (np.vecdot(options, old[:, None]) < 1 - _FAINT) & options.any(axis=2)
         return self._improved(shape, new.nonzero()[0], options[new])
 
     def _improved(
@@ -223,7 +225,7 @@ class Encloser:
         if not len(places):
             return shape
         cheaper = self.prices.of_each(shape.A[places]) - self.prices.of_each(normals)
-        return self.turned(shape, places, normals, cheaper + (credit - 1e-6))[0]
+        return self.turned(shape, places, normals, cheaper + (credit - CLEAR))[0]
 
     def _hull_normals(
         self, targets: Floats, used: Bools | None = None, guesses: Floats | None = None
@@ -232,7 +234,9 @@ class Encloser:
         gains = targets / self._size if used is None else targets / self._size * used
         near = None if guesses is None else guesses * self._size
         found = unit_rows(maximise(self._scaled, gains, free=used, guesses=near)[0])
-        return unit_rows(found * ((np.abs(found) > 1e-9) & gains.any(axis=1)[:, None]) / self._size)
+        return unit_rows(
+            found * ((np.abs(found) > ACCURACY) & gains.any(axis=1)[:, None]) / self._size
+        )
 
     def _drop_idle(self, shape: Enclosure, share_of_price: float = 0.1) -> Enclosure:
         """Drop, one by one, the facets that earn less than a share of their price."""
@@ -240,8 +244,8 @@ class Encloser:
         if len(unseen):  # no ray ends on these, so they can all go before a new cast
             kept, polar = np.ones(len(shape.b), dtype=bool), self._polar(shape)
             reach = self._extensions(polar, unseen)
-            polar[unseen[reach < -1e-9]] = kept[unseen[reach < -1e-9]] = 0
-            for facet in unseen[(reach >= -1e-9) & (reach < _MAX_SPIKE)][::-1, None]:
+            polar[unseen[reach < -ACCURACY]] = kept[unseen[reach < -ACCURACY]] = 0
+            for facet in unseen[(reach >= -ACCURACY) & (reach < _MAX_SPIKE)][::-1, None]:
                 if self._extensions(polar, facet) < _MAX_SPIKE:
                     polar[facet] = kept[facet] = 0
             shape = only_facets(shape, kept)
@@ -346,4 +350,4 @@ def only_facets(shape: Enclosure, kept: Bools) -> Enclosure:
 
 
 def _steadied(moments: Floats) -> Floats:
-    return moments + 1e-12 * np.diag(np.diag(moments))
+    return moments + _FAINT * np.diag(np.diag(moments))

@@ -14,6 +14,7 @@ import numpy as np
 
 from polyra_geom.arrays import Bools, Floats, Ints, Singles, frozen, unit_rows
 from polyra_geom.kernels import rays as kernels
+from polyra_geom.tolerance import ACCURACY, TOLERANCE
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
@@ -38,7 +39,7 @@ class Rays:
         d = len(origin)
         size = np.sqrt(np.diag(moments))
         variance, axes = np.linalg.eigh(moments / size / size[:, None])
-        radii = np.sqrt(np.maximum(variance, 1e-14) * (d + 2))
+        radii = np.sqrt(np.maximum(variance, TOLERANCE) * (d + 2))
         turns = _turns(d)
         ball = math.pi ** (d / 2) / math.gamma(d / 2 + 1)
         unit_volume = ball * float((size * radii).prod()) / _count(d)
@@ -141,7 +142,7 @@ class Cast:
         return points + self.rays.origin[:, None], gain * self.rays.unit_volume
 
     def _ends_on_sphere(self) -> Singles:
-        return np.asarray(self._sphere / np.maximum(self._gauges[0], 1e-9))
+        return np.asarray(self._sphere / np.maximum(self._gauges[0], ACCURACY))
 
     def _copies(self) -> tuple[Singles, Singles, Ints]:
         return self._polar.copy(), self._gauges.copy(), self._facets.copy()

@@ -9,6 +9,7 @@ import numpy as np
 from polyra_geom.arrays import Floats, Ints, Singles
 from polyra_geom.kernels.jit import helper, kernel, larger
 from polyra_geom.kernels.primitives import project, unsigned
+from polyra_geom.tolerance import ACCURACY
 
 _TILE = 256
 
@@ -60,7 +61,7 @@ def cone_volumes(gauge: Singles, dimension: int) -> Floats:
     for start in range(0, len(gauge), _TILE):
         some, out, left = gauge[start : start + _TILE], volume[start:], dimension
         for i in range(len(some)):
-            power[i], out[i] = np.float32(1) / larger(some[i], np.float32(1e-9)), 1.0
+            power[i], out[i] = np.float32(1) / larger(some[i], np.float32(ACCURACY)), 1.0
         while left:
             for i in range(len(some) * (left & 1)):
                 out[i] *= power[i]
@@ -139,7 +140,7 @@ def _total(values: Floats, partial: Floats) -> float:
 def facet_middles(rays: Singles, weights: Floats, gauge: Singles, facet: Ints, out: Floats) -> None:
     """Add each ray's end, by its weight, to the row of its facet."""
     for i in range(len(weights)):
-        factor, row = weights[i] / larger(gauge[i], 1e-9), unsigned(facet[i])
+        factor, row = weights[i] / larger(gauge[i], ACCURACY), unsigned(facet[i])
         for j in range(len(rays)):
             out[row, j] += factor * rays[j, i]
 

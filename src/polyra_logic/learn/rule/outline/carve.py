@@ -6,6 +6,7 @@ import numpy as np
 
 from polyra_geom.arrays import Bools, Floats, Ints
 from polyra_geom.rays import Rays
+from polyra_geom.tolerance import ACCURACY
 from polyra_logic.learn.rule.outline.cloud import Cloud, Piece
 from polyra_logic.learn.rule.outline.gaps import widest_gap
 from polyra_logic.learn.swarm.fit import fit_swarm
@@ -123,7 +124,9 @@ def _density_beside(places: Floats, rows: Floats, rays: Rays) -> Floats:
     nearest, owner = np.unique(nearest, return_inverse=True)
     squares = lengths - 2 * rows[:, nearest].T @ rows + lengths[nearest, None]
     rank = min(_EMPTIED_ROWS, len(lengths) - 1)
-    reach = np.maximum(np.partition(squares, rank)[:, rank], 1e-9) * 1.0001  # ties count in full
+    reach = (
+        np.maximum(np.partition(squares, rank)[:, rank], ACCURACY) * 1.0001
+    )  # ties count in full
     volume = rays.ball_volume * reach ** (len(rows) / 2)
     return np.asarray(((squares <= reach[:, None]).sum(axis=1) / volume)[owner])
 

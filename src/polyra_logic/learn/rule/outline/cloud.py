@@ -10,6 +10,7 @@ import numpy as np
 from polyra_geom.arrays import EPSILON, Bools, Floats, Ints
 from polyra_geom.enclosure import Encloser, Enclosure, Prices
 from polyra_geom.kernels.rays import least_depths
+from polyra_geom.tolerance import CLEAR
 
 _ROWS_PER_LEVEL = 10  # a column with this many rows for each distinct value is discrete
 _MAX_FACET_PRICE = 0.15
@@ -89,7 +90,7 @@ class Cloud:
 
     def depth(self, shape: Enclosure, points: Floats, *, grown: bool = False) -> Floats:
         """How far outside each point lies; inside, it is at most 0."""
-        slack = np.abs(shape.A) @ (self.cell if grown else self.cell * 1e-6)
+        slack = np.abs(shape.A) @ (self.cell if grown else self.cell * CLEAR)
         points = np.ascontiguousarray(points)
         return least_depths(points, shape.A, shape.b + slack, np.array([[0, len(slack)]]))
 

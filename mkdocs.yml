@@ -3,9 +3,9 @@ strict: true
 exclude_docs: __pycache__/
 nav:
   - index.md
+  - learned-rules.md
   - rules.md
   - swarms.md
-  - abstraction.md
   - trust-regions.md
   - estimators.md
   - command.md
@@ -15,6 +15,7 @@ nav:
   - gallery.md
   - benchmarks.md
   - architecture.md
+  - rule-learning.md
   - backends.md
   - reference.md
 theme:

@@ -1,6 +1,7 @@
 """How short and how close abstracted rules are, and how well coverage is met, over five seeds."""
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import shapes
 from sklearn.datasets import load_wine
 from timing import duration, header, once, row
 
+from polyra_geom import LPBackend
 from polyra_logic import fit_swarm
 
 SEEDS = range(5)
@@ -26,14 +28,16 @@ def span(values, style=""):
     return low if low == high else f"{low} to {high}"
 
 
-def report(label, draw, shape_of=None):
+def report(label, draw, shape_of=None, **options):
     sizes, times, scores = [], [], []
     for seed in SEEDS:
         rng = np.random.default_rng(seed)
         rows = draw(seed, rng)
-        taken, rule = once(fit_swarm(rows, random_state=seed).abstract)
+        taken, rule = once(partial(fit_swarm(rows, random_state=seed).abstract, **options))
         assert rule.contains(rows).all()
-        sizes.append([len(piece) for piece in rule.polytopes()])
+        sizes.append(
+            [len(piece.take(LPBackend().needed_rows(piece))) for piece in rule.polytopes()]
+        )
         times.append(taken)
         scores += [shapes.iou(rule, shape_of(seed), rng)] if shape_of else []
     overlap = span(scores, ".3f") if scores else ""
@@ -53,7 +57,13 @@ def main():
     fit_swarm(shapes.L_SHAPE.draw(2000, np.random.default_rng(0))).abstract()
     header("Data", "Halfspaces", "Pieces", "IoU", "Slowest")
     for label, shape in SHAPES.items():
-        report(label, lambda seed, rng, shape=shape: shape(seed).draw(10_000, rng), shape)
+
+        def draw(seed, rng, shape=shape):
+            return shape(seed).draw(10_000, rng)
+
+        report(label, draw, shape)
+        if label.startswith(("ring", "two")):
+            report(f"{label}, `max_growth=0`", draw, shape, max_growth=0)
     report("wine, 178 x 13", lambda *_: load_wine().data)
     if geyser:
         report(

@@ -5,7 +5,7 @@ from decimal import ROUND_CEILING, Context, Decimal
 
 import numpy as np
 
-from polyra_geom.arrays import Floats, largest_magnitude, ordered_dot, rounding_error
+from polyra_geom.arrays import Bools, Floats, largest_magnitude, ordered_dot, rounding_error
 from polyra_geom.polyhedron import Polyhedron
 
 _EXACT = Context(prec=40)
@@ -43,12 +43,18 @@ def around(A: Floats, rows: Floats, room: Floats, margin: Floats | float = 0.0) 
     """Halfspaces that hold the rows by `margin`, and then go up to `room` farther to be round."""
     ordered = np.asfortranarray(rows)
     reach = np.array([ordered_dot(a[a != 0], ordered[:, a != 0]).max() for a in A])
-    # The padding holds the rows in any arithmetic. Some sums come out the same in all.
-    magnitude, used = largest_magnitude(rows), A != 0
-    whole = ((np.round(A) == A) & (rows == np.round(rows)).all(axis=0) | ~used).all(axis=1)
-    exact = (whole & (np.abs(A) @ magnitude < 2**53)) | (
-        (used.sum(axis=1) <= 2) & (np.abs(A) == used).all(axis=1)
-    )
-    reach += np.where(exact, 0, rounding_error(A, magnitude)) + margin
+    whole = (rows == np.round(rows)).all(axis=0)
+    reach += sum_error(A, largest_magnitude(rows), whole) + margin
     b = [round_up(float(value), float(free)) for value, free in zip(reach, room, strict=True)]
     return Polyhedron(A, b)
+
+
+def sum_error(A: Floats, magnitude: Floats, whole: Bools) -> Floats:
+    """The padding that holds rows in any arithmetic. Some sums come out the same in all.
+
+    `magnitude` bounds the size of each column, and `whole` marks the columns of whole numbers.
+    """
+    used = A != 0
+    counted = ((np.round(A) == A) & whole | ~used).all(axis=1) & (np.abs(A) @ magnitude < 2**53)
+    plain = (used.sum(axis=1) <= 2) & (np.abs(A) == used).all(axis=1)
+    return np.where(counted | plain, 0, rounding_error(A, magnitude))

@@ -63,6 +63,13 @@ class Polyhedron:
         """The polyhedron of some of the rows."""
         return Polyhedron(self.A[rows], self.b[rows], self.strict[rows])
 
+    def without_parallels(self) -> Polyhedron:
+        """The same set, with only the tightest of the rows that have the very same normal."""
+        tightest: dict[bytes, int] = {}
+        for row in np.lexsort((~self.strict, self.b)).tolist():
+            tightest.setdefault(self.A[row].tobytes(), row)
+        return self if len(tightest) == len(self) else self.take(np.sort([*tightest.values()]))
+
     def closure(self) -> Polyhedron:
         """The same rows, none of them strict."""
         return Polyhedron(self.A, self.b)

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from polyra_geom import BudgetError, EmptyError, SolverError, UnboundedError
+from polyra_logic.learn.rule.fit import fit_rule
 from polyra_logic.learn.swarm.fit import fit_swarm
 from polyra_logic.tree.build import box, implies, polytope
 from polyra_logic.tree.hull import Hull, convex_hull
@@ -48,6 +49,7 @@ __all__ = [
     "convex_hull",
     "equal",
     "fit_hull",
+    "fit_rule",
     "fit_swarm",
     "from_sympy",
     "implies",

@@ -54,6 +54,12 @@ def test_a_file_as_people_save_it_gives_the_same_rule(rule, content):
     assert rule(content).stdout == rule(CLEAN).stdout != ""
 
 
+@pytest.mark.parametrize("cell", ["", "NaN"])
+def test_a_row_with_an_empty_cell_is_kept(rule, cell):
+    result = rule(with_line(7, f"{cell},12.5"))
+    assert "It holds 400 of 400 rows" in result.stderr
+
+
 def test_columns_that_are_left_out_are_named(rule):
     result = rule("\n".join(f"{line},{'ok' if k else 'state'}" for k, line in enumerate(LINES)))
     assert "'state' (categories)" in result.stderr
@@ -65,8 +71,6 @@ def test_columns_that_are_left_out_are_named(rule):
     [
         (with_line(7, "12.5,high"), [], "row 7, column 'head' holds 'high'"),
         (with_line(2, "12.5,high"), [], "row 2, column 'head' holds 'high'"),
-        ("\n\n" + with_line(300, ",12.5"), [], "row 302, column 'flow' is empty"),
-        (with_line(7, "NaN,1"), [], "row 7, column 'flow' is empty"),
         (with_line(300, "1,2,3"), [], "row 300 has 3 cells"),
         (with_line(2, "l/s,m"), [], "both row 1 and row 2"),
         ("\n".join(LINES[1:]), [], "--header-row 0"),
@@ -79,7 +83,7 @@ def test_columns_that_are_left_out_are_named(rule):
         (CLEAN, ["--columns", "speed"], "no column 'speed'"),
         (CLEAN, ["--max-halfspaces", "2"], "too few"),
     ],
-    ids=range(15),
+    ids=range(13),
 )
 def test_a_mistake_gets_one_clear_line(rule, content, options, message):
     result = rule(content, *options)

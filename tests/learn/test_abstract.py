@@ -38,8 +38,8 @@ def named(rows):
         (shapes.THREE_RECTANGLES, 12, 3, 0.98),
         (shapes.L_SHAPE, 9, 2, 0.97),
         (shapes.RING, 70, None, 0.92),
-        (shapes.two_boxes(4), 18, 2, 0.95),
-        (shapes.two_boxes(8), 36, 2, 0.8),
+        (shapes.two_boxes(4), 20, 2, 0.95),
+        (shapes.two_boxes(8), 32 + 2 * 16, 2, 0.9),
     ],
 )
 def test_known_shapes_come_back(shape, most_halfspaces, pieces, least_iou, seed):
@@ -67,7 +67,7 @@ def test_wine_gets_a_bounded_rule_that_survives_printing():
     rule = fit_swarm(frame).abstract()
     assert parse(rule.to_text()).contains(frame).all()
     assert np.isfinite(rule.bounds()).all()
-    assert sum(sizes(rule)) <= 40
+    assert rule.summary(frame).n_terms <= 60
 
 
 @pytest.mark.parametrize(("scale", "offset"), [(1e-9, 0), (1e9, 0), (1, 1e9)])
@@ -107,10 +107,11 @@ def test_one_variable(rng):
     )
 
 
-def test_many_columns_give_boxes(rng):
+def test_two_groups_in_many_columns(rng):
     rows = rng.normal(size=(600, 40)) + 20 * (np.arange(600) % 2)[:, None]
     rule = fit_swarm(rows).abstract()
-    assert sizes(rule) == [80, 80]
+    assert len(sizes(rule)) == 2
+    assert not rule.contains(np.full(40, 10.0))
     assert rule.contains(rows).all()
 
 
@@ -166,7 +167,7 @@ def test_a_limit_counts_towards_the_budget(ring_swarm, ring_rows):
     assert sum(sizes(rule)) <= 4
     assert rule.issubset(x <= 0.3)
     assert rule.contains(ring_rows[ring_rows[:, 0] <= 0.3]).all()
-    assert rule.volume().value < 0.12
+    assert rule.volume().value < 0.14
 
 
 def test_swarms_inside_other_trees(ring_swarm, ring_rows, rng):

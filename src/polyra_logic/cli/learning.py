@@ -1,5 +1,6 @@
 """The commands that turn a table into a region."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -8,14 +9,16 @@ import numpy as np
 
 from polyra_geom.arrays import Bools, Floats
 from polyra_logic.cli import options
-from polyra_logic.cli.output import check_picture, counted, print_region, size_of, write_picture
+from polyra_logic.cli.output import check_picture, print_region, size_of, write_picture
 from polyra_logic.learn.hull.fit import fit_hull
+from polyra_logic.learn.rule.fit import rule_for
+from polyra_logic.learn.rule.settings import USUAL_GROWTH, RuleSettings
 from polyra_logic.learn.swarm.fit import fit_swarm
 from polyra_logic.tree.hull import convex_hull
-from polyra_logic.tree.names import listed
-from polyra_logic.tree.nodes import Halfspace, fold_tree
+from polyra_logic.tree.names import counted, listed
 from polyra_logic.tree.region import Region
 
+_MAX_NAMED_ROWS = 300  # about twenty lines of a terminal
 _YES, _NO = (
     {"1", "1.0", "1,0", "+1", "true", "yes"},
     {"0", "0.0", "0,0", "-1", "-1.0", "-1,0", "false", "no"},
@@ -26,12 +29,19 @@ _YES, _NO = (
 @click.argument("table", type=options.TABLE)
 @options.columns_option
 @options.format_option
+@click.option("--coverage", type=float, help="The share of fresh rows that the rule should hold.")
+@click.option(
+    "--max-growth",
+    type=click.FloatRange(0),
+    default=USUAL_GROWTH,
+    show_default=True,
+    help="How coarse the rule may be; 0 gives the closest.",
+)
 @click.option("--max-halfspaces", type=click.IntRange(1), help="The most inequalities in the rule.")
 @click.option(
     "--max-outside",
     type=click.FloatRange(0, 1, max_open=True),
-    default=0.0,
-    help="The share of stray rows to leave out.",
+    help="The largest share of stray rows to set aside; 0 keeps them all.  [default: a few]",
 )
 @options.save_option
 @options.plot_option
@@ -41,14 +51,16 @@ def rule(
     table: Path,
     columns: list[str] | None,
     notation: str,
+    coverage: float | None,
+    max_growth: float,
     max_halfspaces: int | None,
-    max_outside: float,
+    max_outside: float | None,
     save: Path | None,
     plot: Path | None,
     seed: int,
     **reading: Any,
 ) -> None:
-    """Print a short rule that holds the rows of TABLE.
+    """Print a short rule for the rows of TABLE, and name the rows that it sets aside.
 
     TABLE is a CSV, TSV, Parquet or .xlsx file, or - for standard input.
 
@@ -57,18 +69,21 @@ def rule(
       polyra rule pump.csv --columns flow,head --save pump.polyra --plot pump.png
     """
     _check_outputs(table, save, plot)
-    data = options.read(table, columns, reading).columns
-    region = fit_swarm(data, random_state=seed).abstract(
-        max_halfspaces=max_halfspaces, max_outside=max_outside, random_state=seed
+    settings = RuleSettings(
+        coverage, max_growth, max_halfspaces, "auto" if max_outside is None else max_outside
     )
+    read = options.read(table, columns, reading, keep_incomplete=True)
+    region, held_out = rule_for(read.numbers.rows, read.numbers.names, settings, seed, measure=True)
     print_region(region, notation)
-    held = region.contains(data)
-    click.echo(
-        f"{size_of(region)}. It holds {held.sum():,} of {counted(len(held), 'row')}, and should "
-        f"hold about {_fresh_share(region, held)} of fresh rows.",
-        err=True,
-    )
-    _write(region, data, save, plot)
+    held = region.contains(read.numbers.rows, missing="allow")
+    report = f"{size_of(region)}. It holds {held.sum():,} of {counted(len(held), 'row')}"
+    if held_out is not None:
+        report += f", and {math.floor(1000 * held_out) / 10:g}% of held-out rows"
+    click.echo(report + ".", err=True)
+    if not held.all():
+        strays = [read.row_numbers[row] for row in np.flatnonzero(~held).tolist()]
+        click.echo(f"Set aside, as they would deform the rule: {_rows(strays)}", err=True)
+    _write(region, read.columns, save, plot)
 
 
 @click.command()
@@ -195,14 +210,11 @@ def _marked(labels: list[str], column: str, positive: str | None) -> Bools:
     return np.isin(labels, list(yes))
 
 
-def _fresh_share(region: Region, held: Bools) -> str:
-    """Each coefficient is pinned by about one row, which the rule would have missed without it."""
-
-    def coefficients(node: Region, below: list[int]) -> int:
-        return int(np.count_nonzero(node.a)) if isinstance(node, Halfspace) else sum(below)
-
-    share = max(held.sum() + 1 - fold_tree(region, coefficients), 0) / (len(held) + 1)
-    return f"{share:.0%}" if share < 0.985 else f"{min(share, 0.999):.1%}"
+def _rows(numbers: list[int]) -> str:
+    shown = ", ".join(map(str, numbers[:_MAX_NAMED_ROWS]))
+    more = len(numbers) - _MAX_NAMED_ROWS
+    rest = f" and {more:,} more, which `polyra check` lists" if more > 0 else ""
+    return f"row{'s' * (len(numbers) > 1)} {shown}{rest}."
 
 
 def _check_outputs(table: Path, save: Path | None, plot: Path | None) -> None:

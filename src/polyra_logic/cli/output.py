@@ -13,8 +13,10 @@ import click
 
 from polyra_logic.export.files import replacing
 from polyra_logic.export.notation import count_halfspaces, is_short
+from polyra_logic.export.summary import shared_and_pieces
 from polyra_logic.rewrite.simplify import simplify
-from polyra_logic.tree.nodes import And, Halfspace, Or, operands
+from polyra_logic.tree.names import counted
+from polyra_logic.tree.nodes import FALSE, And, Halfspace, leaves, operands
 from polyra_logic.tree.region import Region
 
 _PICTURES = (".png", ".svg", ".pdf")
@@ -30,19 +32,14 @@ def print_region(region: Region, notation: str) -> None:
 
 def size_of(region: Region) -> str:
     """A few words on how long a region is."""
-    terms = operands(simplify(region), Or)
-    if not all(isinstance(part, Halfspace) for term in terms for part in operands(term, And)):
-        return (
-            counted(count_halfspaces(region), "halfspace")
-            if is_short(region)
-            else repr(region)[1:-1]
-        )
-    return f"{counted(count_halfspaces(region), 'halfspace')} in {counted(len(terms), 'piece')}"
-
-
-def counted(count: int, noun: str) -> str:
-    """A number and its noun."""
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    if not is_short(region) and not all(isinstance(leaf, Halfspace) for leaf in leaves(region)):
+        return repr(region)[1:-1]
+    size = counted(count_halfspaces(region), "halfspace")
+    shared, pieces = shared_and_pieces(region)
+    parts = [*shared, *(part for piece in pieces for part in operands(piece, And))]
+    if all(isinstance(part, Halfspace) for part in parts) and simplify(region) is not FALSE:
+        return f"{size} in {counted(max(len(pieces), 1), 'piece')}"
+    return size
 
 
 def write_csv(header: Sequence[str], rows: Iterable[Sequence[object]], file: Any = None) -> None:

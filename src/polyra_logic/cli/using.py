@@ -12,7 +12,6 @@ from polyra_geom import BudgetError
 from polyra_logic.cli import options
 from polyra_logic.cli.output import (
     check_picture,
-    counted,
     print_region,
     size_of,
     write_csv,
@@ -24,7 +23,7 @@ from polyra_logic.export.notation import is_short
 from polyra_logic.export.parser import parse_expression
 from polyra_logic.export.text import quoted
 from polyra_logic.tree.cells import CellError
-from polyra_logic.tree.names import Names
+from polyra_logic.tree.names import Names, counted
 from polyra_logic.tree.region import Region
 from polyra_logic.tree.swarm import swarms_in
 from polyra_logic.tree.tables import rows_for

@@ -10,8 +10,9 @@ from sklearn.base import ClusterMixin
 from polyra_geom.arrays import Floats, Ints, Seed, generator
 from polyra_geom.neighbours import Neighbours, affordable
 from polyra_logic.estimators.base import RegionEstimator
+from polyra_logic.learn.rule.fit import outline_of
+from polyra_logic.learn.rule.settings import RuleSettings
 from polyra_logic.learn.rule.strays import without_strays
-from polyra_logic.learn.swarm.fit import fit_swarm
 from polyra_logic.tree.nodes import Or, join
 from polyra_logic.tree.options import check_share
 from polyra_logic.tree.tables import Table
@@ -57,8 +58,8 @@ class SwarmClusterer(ClusterMixin, RegionEstimator):  # type: ignore[misc]
         rows, rng = self._training_data(X), generator(self.random_state)
         check_share("max_outside", self.max_outside)
         kept = without_strays(rows, self.max_outside, rng)
-        swarm = fit_swarm(self._named(_filled_in(kept, rng)), random_state=rng)
-        self.region_ = swarm.abstract(max_growth=self.max_growth, random_state=rng)
+        settings = RuleSettings(max_growth=self.max_growth)
+        self.region_ = outline_of(_filled_in(kept, rng), self._names(), settings, rng)
         self.rules_ = [rule for rule in self.region_.components() if rule.contains(rows).any()]
         kept = kept[affordable(kept, rng)]
         groups = _across_cracks(kept, self._labels(kept), len(self.rules_))

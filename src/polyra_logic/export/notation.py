@@ -1,7 +1,7 @@
 """What the printers share: a simplified tree as chains like `0 <= x <= 1`, joined by And and Or."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeAlias, TypeVar
 
 from polyra_geom import BudgetError
@@ -12,6 +12,7 @@ from polyra_logic.tree.swarm import Swarm
 
 MAX_PRINTED = 1_000_000
 _MAX_SHOWN = 200
+_NEAR_ZERO = 0.1  # of a chain's other limit: a bound of zero that was widened a little
 
 Printed = TypeVar("Printed")
 Terms: TypeAlias = tuple[tuple[float, str], ...]
@@ -28,6 +29,18 @@ class Chain:
     terms: Terms
     lower: Limit | None = None
     upper: Limit | None = None
+    halfspaces: list[Halfspace] = field(default_factory=list)
+
+    def with_positive_limits(self) -> "Chain":
+        """`1 <= total - a - b <= 2` for `-2 <= a + b - total <= -1`, which is harder to read."""
+        positive = [(-c, name) for c, name in self.terms if c < 0]
+        if not (positive and self.lower and self.upper and self.lower[0] < self.upper[0]):
+            return self
+        if self.upper[0] > -_NEAR_ZERO * self.lower[0]:
+            return self
+        terms = (*positive, *((-c, name) for c, name in self.terms if c > 0))
+        lower, upper = (-self.upper[0], self.upper[1]), (-self.lower[0], self.lower[1])
+        return Chain(terms, lower, upper, self.halfspaces)
 
     def write(self, total: str, number: Callable[[float], str], at_most: str, at_least: str) -> str:
         """The chain around its written-out sum."""
@@ -89,7 +102,8 @@ def chains_of(halfspaces: Sequence[Halfspace], pair: bool) -> list[Chain]:
             latest[terms] = Chain(terms)
             chains.append(latest[terms])
         setattr(latest[terms], side, (b, halfspace.strict))
-    return chains
+        latest[terms].halfspaces.append(halfspace)
+    return [chain.with_positive_limits() for chain in chains]
 
 
 def layout(

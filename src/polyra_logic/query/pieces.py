@@ -48,6 +48,7 @@ def polytopes(
         cells = list(islice(_cells(search), max_terms + 1))
         if len(cells) <= max_terms:
             restore = search.brancher.in_region_order
+            cells = [cell.without_parallels() for cell in cells]
             return [Polyhedron(restore(cell.A), cell.b, cell.strict) for cell in cells]
     raise BudgetError(
         f"the region has more convex pieces than its budget of max_terms={max_terms:,}; "

@@ -99,3 +99,8 @@ def listed(names: Sequence[str], most: int = 8) -> str:
     """Names for a message."""
     shown = ", ".join(map(repr, names[:most]))
     return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
+
+
+def counted(count: int, noun: str) -> str:
+    """A number and its noun."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from polyra_logic.export.files import PathLike
     from polyra_logic.export.mip.program import Milp
     from polyra_logic.export.mip.ranges import BoundsLike
+    from polyra_logic.export.summary import Summary
     from polyra_logic.tree.linear import Linear, LinearLike
     from polyra_logic.tree.names import NamesLike
     from polyra_logic.tree.tables import Table
@@ -67,6 +68,12 @@ class Region(ABC):
 
         return explain(self, row)
 
+    def summary(self, X: Table) -> Summary:
+        """The rule's size, the rows in each piece and outside, and what each line rejects."""
+        from polyra_logic.export.summary import summarise
+
+        return summarise(self, X)
+
     # The same set in another form
 
     def simplify(self) -> Region:
@@ -105,6 +112,7 @@ class Region(ABC):
         self,
         X: Table | None = None,
         *,
+        coverage: float | None = None,
         max_growth: float = 0.05,
         max_halfspaces: int | None = None,
         max_outside: float = 0.0,
@@ -116,17 +124,19 @@ class Region(ABC):
         Args:
             X: The rule holds each of these rows that this region holds. The default is a
                 swarm's training rows, or else points drawn from the region.
-            max_growth: The share by which merging may enlarge a piece. Lower values
-                give longer, closer rules.
-            max_halfspaces: The most halfspaces that the rule may have.
-            max_outside: The share of rows that may be left out as strays.
+            coverage: The share of fresh rows that a swarm's rule should hold at least. The
+                default is the swarm's own.
+            max_growth: How coarse the rule may be. 0 gives the closest rule that the rows support.
+            max_halfspaces: The most halfspaces, summed over the rule's convex pieces.
+            max_outside: The largest share of the rows to set aside as strays.
             backend: Decides which pieces are empty and which halfspaces are redundant.
             random_state: Seeds the sampling.
         """
-        from polyra_logic.learn.rule.abstract import Wishes, abstract
+        from polyra_logic.learn.rule.abstract import abstract
+        from polyra_logic.learn.rule.settings import RuleSettings
 
-        wishes = Wishes(max_growth, max_halfspaces, max_outside)
-        return abstract(self, X, wishes, backend, random_state)
+        settings = RuleSettings(coverage, max_growth, max_halfspaces, max_outside)
+        return abstract(self, X, settings, backend, random_state)
 
     # Decisions
 

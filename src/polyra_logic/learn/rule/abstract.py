@@ -12,10 +12,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from polyra_geom import BudgetError, EmptyError, Polyhedron, UnboundedError
-from polyra_geom.arrays import Floats, Seed, generator
+from polyra_geom.arrays import Bools, Floats, Seed, generator
 from polyra_geom.backends import BackendLike, resolve_backend
 from polyra_geom.parallel import one_blas_thread, progress
+from polyra_logic.learn.rule.layout import count_facets, factored, in_reading_order
 from polyra_logic.learn.rule.prune import Pruner, needed_by
+from polyra_logic.learn.rule.settings import RuleSettings, too_few
 from polyra_logic.learn.rule.strays import without_strays
 from polyra_logic.learn.swarm.fit import fit_swarm
 from polyra_logic.query.independence import narrowed, used_names
@@ -26,11 +28,10 @@ from polyra_logic.query.shape import vertices
 from polyra_logic.rewrite.simplify import simplify
 from polyra_logic.tree.build import union_of
 from polyra_logic.tree.hull import Hull
-from polyra_logic.tree.names import Names, in_summing_order, positions, widen
+from polyra_logic.tree.names import Names, positions, widen
 from polyra_logic.tree.nodes import And, Halfspace, Not, Or, join, operands, over_same_names
-from polyra_logic.tree.options import check_count, check_share
 from polyra_logic.tree.region import Region
-from polyra_logic.tree.swarm import Swarm, swarms_in
+from polyra_logic.tree.swarm import Swarm, swarms_in, training_rows_in
 from polyra_logic.tree.tables import Table, rows_for
 
 if TYPE_CHECKING:
@@ -41,121 +42,133 @@ _MAX_EXACT_PIECES = 96
 _MAX_CORNER_COLUMNS = 6
 
 
-@dataclass(frozen=True)
-class Wishes:
-    """See `Region.abstract`."""
-
-    max_growth: float
-    max_halfspaces: int | None
-    max_outside: float
-
-    def __post_init__(self) -> None:
-        check_share("max_growth", self.max_growth, below=np.inf)
-        check_share("max_outside", self.max_outside)
-        if self.max_halfspaces is not None:
-            check_count("max_halfspaces", self.max_halfspaces, 1)
-
-    def allow(self, pieces: list[Polyhedron]) -> bool:
-        """Whether a rule is within the budget."""
-        return self.max_halfspaces is None or _size(pieces) <= self.max_halfspaces
-
-
 def abstract(
-    region: Region, X: Table | None, wishes: Wishes, backend: BackendLike, random_state: Seed
+    region: Region, X: Table | None, settings: RuleSettings, backend: BackendLike, seed: Seed
 ) -> Region:
     """A short rule for nearly the same set."""
     rows = None if X is None else rows_for(region, X)
-    pruner, rng = Pruner(resolve_backend(backend)), generator(random_state)
+    pruner, names = Pruner(resolve_backend(backend)), region.variables
     with one_blas_thread, progress("Abstracting") as advance:
-        job = _Job(region.variables, pruner, rng, advance)
-        pieces = job.pieces(simplify(region), rows, wishes)
-    return over_same_names(union_of(pieces, region.variables), region)
+        job = _Job(region, settings.max_halfspaces, pruner, generator(seed), advance)
+        pieces = job.pieces(simplify(region), rows, settings)
+    if swarms_in(region):
+        return over_same_names(factored(pieces, names, pruner.within), region)
+    return over_same_names(union_of(pieces, names), region)
 
 
 @dataclass(frozen=True)
 class _Job:
-    """Rows and pieces are over `names`."""
+    """Rows and pieces are over the variables of `whole`. `budget` is the user's, for all parts."""
 
-    names: Names
+    whole: Region
+    budget: int | None
     pruner: Pruner
     rng: np.random.Generator
     advance: Callable[[], None]
 
-    def pieces(self, region: Region, rows: Floats | None, wishes: Wishes) -> list[Polyhedron]:
+    @property
+    def names(self) -> Names:
+        return self.whole.variables
+
+    def pieces(
+        self, region: Region, rows: Floats | None, settings: RuleSettings
+    ) -> list[Polyhedron]:
         if not swarms_in(region):
-            return self._of_written(region, rows, wishes)
+            return self._of_written(region, rows, settings)
         if isinstance(region, Or):
-            return self._of_union(region, rows, wishes)
+            return self._of_union(region, rows, settings)
         conjuncts = operands(region, And)
-        if rows is None and any(isinstance(part, Not) for part in conjuncts):
-            # What lies outside a swarm has no rows, so the swarm itself is what gets shortened.
-            parts = (self._outside(p.child, wishes) if isinstance(p, Not) else p for p in conjuncts)
-            return self.pieces(simplify(And(*parts)), None, wishes)
         learned = [part for part in conjuncts if swarms_in(part)]
         limits = [part for part in conjuncts if not swarms_in(part)]
-        return self._of_learned(functools.reduce(operator.and_, learned), limits, rows, wishes)
+        if rows is None and all(isinstance(part, Not) for part in learned):
+            return self._of_outside(learned, limits, settings)
+        return self._of_learned(functools.reduce(operator.and_, learned), limits, rows, settings)
 
-    def _outside(self, swarm: Region, wishes: Wishes) -> Region:
-        return Not(
-            union_of(self.pieces(swarm, None, replace(wishes, max_halfspaces=None)), self.names)
-        )
+    def _of_outside(
+        self, negated: list[Region], limits: list[Region], settings: RuleSettings
+    ) -> list[Polyhedron]:
+        """What lies outside swarms has no rows, so the swarms themselves get shortened."""
+        free = replace(settings, max_halfspaces=None)
+        rules = [
+            union_of(self.pieces(part.children[0], None, free), self.names) for part in negated
+        ]
+        outside = simplify(And(*limits, *map(Not, rules)))
+        # Those rules can take in training rows that their swarms left outside.
+        rows = training_rows_in(self.whole, self.names)
+        lost = rows[self._holds(And(*limits, *negated), rows) & ~self._holds(outside, rows)]
+        found = self._of_learned(And(*negated), limits, lost, settings) if len(lost) else []
+        return found + self.pieces(outside, None, _with_share(settings, found, 1))
 
-    def _of_union(self, region: Or, rows: Floats | None, wishes: Wishes) -> list[Polyhedron]:
+    def _of_union(
+        self, region: Or, rows: Floats | None, settings: RuleSettings
+    ) -> list[Polyhedron]:
         """What was written by hand stays; the learned operands share what is left of the budget."""
         learned = [part for part in region.children if swarms_in(part)]
         found = self._exact(join(Or, (part for part in region.children if not swarms_in(part))))
         for done, part in enumerate(learned):
-            share = wishes.max_halfspaces
-            if share is not None:
-                share = max((share - _size(found)) // (len(learned) - done), 1)
-            found += self.pieces(part, rows, replace(wishes, max_halfspaces=share))
+            found += self.pieces(part, rows, _with_share(settings, found, len(learned) - done))
         return self.pruner.puzzle(found)
 
     def _of_learned(
-        self, learned: Region, limits: list[Region], rows: Floats | None, wishes: Wishes
+        self, learned: Region, limits: list[Region], rows: Floats | None, settings: RuleSettings
     ) -> list[Polyhedron]:
-        names = in_summing_order(used_names(learned))
+        from polyra_logic.learn.rule.engine import RuleLearner  # imports numba
+
+        names = self._used_by(learned)
         near = [limit for limit in limits if used_names(limit) <= set(names)]
         limited = narrowed(And(learned, *near), names)
+        try:
+            known = self._rows_of(learned, limited, rows)
+        except EmptyError:
+            return []
+        asked = [swarm.coverage for swarm in swarms_in(learned) if swarm.coverage is not None]
+        settings = replace(settings, usual_coverage=min(asked, default=None))
+        guide = _reordered(learned, names) if isinstance(learned, Swarm) else None
+        learner = RuleLearner(known, settings, self.rng, self.advance, guide)
+        clauses = self._clauses(limits)
+        pieces = self._limited(learner.pieces(None) or [], names, clauses)
+        if _fits(pieces, settings):
+            return pieces
+        inside = holds(limited, known) if near else np.ones(len(known), bool)
+        if inside.any() and not inside.all():  # a short rule cannot afford rows that are cut off
+            learner = RuleLearner(known[inside], settings, self.rng, self.advance)
+        fewest = learner.fewest_halfspaces
+        return self._within_budget(learner.pieces, fewest, names, clauses, settings)
+
+    def _rows_of(self, learned: Region, limited: Region, rows: Floats | None) -> Floats:
+        """The rows that a region holds, and points drawn from it where those do not show it all."""
+        names = limited.variables
         if rows is None:
             known = held_training_rows(learned, names)
         else:
             known = self._columns(rows, names)
             known = known[holds(narrowed(learned, names), known)]
-        is_swarm = isinstance(learned, Swarm)
-        if not len(known) or (rows is None and not is_swarm):
-            try:
-                known = np.concatenate([known, sample(limited, _DRAWN_ROWS, self.rng)])
-            except EmptyError:
-                return []
-        guide = _reordered(learned, names) if isinstance(learned, Swarm) else None
-        if wishes.max_outside:
-            known, guide = without_strays(known, wishes.max_outside, self.rng), None
-        rule = self._fit(known, names, guide, wishes)
-        clauses = [self._exact(And(*(p for p in limits if isinstance(p, Halfspace))))]
-        clauses += [self._exact(part) for part in limits if not isinstance(part, Halfspace)]
-        pieces = self._limited(rule.pieces(), names, clauses)
-        if wishes.allow(pieces):
-            return pieces
-        inside = holds(limited, known)
-        if inside.any() and not inside.all():  # a short rule cannot afford rows that are cut off
-            rule = self._fit(known[inside], names, None, wishes)
-        return self._within_budget(rule, names, clauses, wishes)
+        if len(known) and (rows is not None or isinstance(learned, Swarm)):
+            return known
+        drawn = sample(limited, _DRAWN_ROWS, self.rng)
+        for swarm in operands(learned, And):  # a swarm reaches beyond the ranges of its rows
+            if isinstance(swarm, Swarm) and len(own := training_rows_in(swarm, names)):
+                within = ((drawn >= own.min(axis=0)) & (drawn <= own.max(axis=0))).all(axis=1)
+                drawn = drawn[within] if within.any() or len(known) else drawn
+        return np.concatenate([known, drawn])
 
-    def _of_written(self, region: Region, rows: Floats | None, wishes: Wishes) -> list[Polyhedron]:
+    def _of_written(
+        self, region: Region, rows: Floats | None, settings: RuleSettings
+    ) -> list[Polyhedron]:
         """The exact form, unless a rule that is fitted to points of the region is shorter."""
         exact = None
         with suppress(BudgetError):
             exact = self._exact(region, _MAX_EXACT_PIECES)
-        names = in_summing_order(used_names(region))
+        names = self._used_by(region)
         if rows is not None and names:
-            rows = rows[holds(narrowed(region, self.names), rows)]
-            rows = without_strays(rows, wishes.max_outside, self.rng) if len(rows) else None
+            rows = rows[self._holds(region, rows)]
+            share = settings.stray_share(settings.coverage_for(max(len(rows), 1)))
+            rows = without_strays(rows, share, self.rng) if len(rows) else None
         if exact is not None and rows is not None and len(exact) > 1:
-            held = [holds(narrowed(union_of([p], self.names), self.names), rows) for p in exact]
+            held = [self._holds(union_of([p], self.names), rows) for p in exact]
             exact = needed_by(exact, held)
-        fits = exact is not None and wishes.allow(exact)
-        if exact is not None and fits and (len(exact) < 2 or not wishes.max_growth):
+        fits = exact is not None and _fits(exact, settings)
+        if exact is not None and fits and (len(exact) < 2 or not settings.max_growth):
             return exact
         try:
             known = self._spanning(region, names) if rows is None else self._columns(rows, names)
@@ -169,17 +182,23 @@ class _Job:
             return []
         columns = positions(names, self.names)
         guide = exact and [Polyhedron(piece.A[:, columns], piece.b) for piece in exact]
-        rule = self._fit(known, names, guide or None, wishes)
-        limits = [part for part in operands(region, And) if isinstance(part, Halfspace)]
-        clauses = [self._exact(And(*limits))]
+        rule = self._fit(known, guide, settings)
+        clauses = self._clauses([p for p in operands(region, And) if isinstance(p, Halfspace)])
         pieces = self._limited(rule.pieces(), names, clauses)
-        if exact is not None and fits and _size(exact) <= _size(pieces):
+        if exact is not None and fits and count_facets(exact) <= count_facets(pieces):
             return exact
-        if wishes.allow(pieces):
+        if _fits(pieces, settings):
             return pieces
+        within = functools.partial(self._within_budget, rule.within, rule.fewest_halfspaces, names)
         with suppress(BudgetError):
-            return self._within_budget(rule, names, clauses, wishes)
-        return self._within_budget(rule, names, [], wishes)  # the limits are what is too long
+            return within(clauses, settings)
+        return within([], settings)  # the limits are what is too long
+
+    def _clauses(self, limits: list[Region]) -> list[list[Polyhedron]]:
+        """Each limit as convex pieces, with all the halfspaces as one."""
+        planes = [part for part in limits if isinstance(part, Halfspace)]
+        others = [part for part in limits if not isinstance(part, Halfspace)]
+        return [self._exact(part) for part in [And(*planes)] * bool(planes) + others]
 
     def _exact(self, region: Region, max_pieces: int = 10_000) -> list[Polyhedron]:
         pieces = polytopes(narrowed(region, self.names), max_pieces)
@@ -197,38 +216,45 @@ class _Job:
         return points
 
     def _fit(
-        self, rows: Floats, names: Names, guide: Swarm | list[Polyhedron] | None, wishes: Wishes
+        self, rows: Floats, guide: list[Polyhedron] | None, settings: RuleSettings
     ) -> FittedRule:
         from polyra_logic.learn.rule.outline.fitted import FittedRule  # imports numba
 
-        if guide is None:
-            guide = fit_swarm(dict(zip(names, rows.T, strict=True)), random_state=self.rng)
-        return FittedRule(rows, guide, wishes.max_growth, self.rng, self.advance)
+        carver = guide or fit_swarm(rows, random_state=self.rng)
+        return FittedRule(rows, carver, settings.max_growth, self.rng, self.advance)
 
     def _limited(
         self, pieces: list[Polyhedron], names: Names, clauses: list[list[Polyhedron]]
     ) -> list[Polyhedron]:
-        pieces = [_in_reading_order(widen(piece.A, names, self.names), piece.b) for piece in pieces]
+        pieces = [in_reading_order(Polyhedron(widen(p.A, names, self.names), p.b)) for p in pieces]
         for terms in clauses:
             pieces = self.pruner.conjoin(pieces, terms)
-        return self.pruner.puzzle(pieces) if len(clauses) > 1 else pieces
+        return self.pruner.puzzle(pieces) if any(len(terms) > 1 for terms in clauses) else pieces
 
     def _within_budget(
-        self, rule: FittedRule, names: Names, clauses: list[list[Polyhedron]], wishes: Wishes
+        self,
+        shorten: Callable[[int], list[Polyhedron] | None],
+        fewest: int,
+        names: Names,
+        clauses: list[list[Polyhedron]],
+        settings: RuleSettings,
     ) -> list[Polyhedron]:
-        assert wishes.max_halfspaces is not None
+        assert settings.max_halfspaces is not None
         # Limits can replace a piece's halfspaces as well as add to them.
-        spare = _size(clauses[0]) if clauses else 0
-        for budget in range(wishes.max_halfspaces + spare, rule.fewest_halfspaces - 1, -1):
-            shorter = rule.within(budget)
-            if shorter is not None and wishes.allow(
-                pieces := self._limited(shorter, names, clauses)
-            ):
+        spare = sum(len(terms[0]) for terms in clauses if len(terms) == 1)
+        for budget in range(settings.max_halfspaces + spare, fewest - 1, -1):
+            shorter = shorten(budget)
+            if shorter and _fits(pieces := self._limited(shorter, names, clauses), settings):
                 return pieces
-        raise BudgetError(
-            f"max_halfspaces={wishes.max_halfspaces} is too few: a bounded rule for these rows "
-            f"needs {rule.fewest_halfspaces}" + (", and the limits need more" if spare else "")
-        )
+        others = clauses or settings.max_halfspaces != self.budget
+        raise too_few(self.budget, fewest, ", and the rest of the region needs more" * bool(others))
+
+    def _used_by(self, region: Region) -> Names:
+        used = used_names(region)
+        return tuple(name for name in self.names if name in used)
+
+    def _holds(self, region: Region, rows: Floats) -> Bools:
+        return holds(narrowed(region, self.names), rows)
 
     def _columns(self, rows: Floats, names: Names) -> Floats:
         return rows[:, positions(names, self.names)]
@@ -239,13 +265,13 @@ def _reordered(swarm: Swarm, names: Names) -> Swarm:
     return Swarm(directions, swarm.conditions, swarm.consequents, names=names)
 
 
-def _in_reading_order(A: Floats, b: Floats) -> Polyhedron:
-    """Single variables come first, and the two ends of a chain stand together."""
-    first = (A != 0).argmax(axis=1)
-    leading = A[np.arange(len(A)), first]
-    keys = (leading > 0, *(A / leading[:, None]).T[::-1], first, np.count_nonzero(A, axis=1))
-    return Polyhedron(A, b).take(np.lexsort(keys))
+def _with_share(settings: RuleSettings, found: list[Polyhedron], parts: int) -> RuleSettings:
+    """The settings for one of some parts, which share what `found` leaves of the budget."""
+    if settings.max_halfspaces is None:
+        return settings
+    share = (settings.max_halfspaces - count_facets(found)) // parts
+    return replace(settings, max_halfspaces=max(share, 1))
 
 
-def _size(pieces: list[Polyhedron]) -> int:
-    return sum(map(len, pieces))
+def _fits(pieces: list[Polyhedron], settings: RuleSettings) -> bool:
+    return settings.max_halfspaces is None or count_facets(pieces) <= settings.max_halfspaces

@@ -6,12 +6,15 @@ row, so an "empty" that is not proven is confirmed by a linear program.
 
 from collections.abc import Sequence
 from itertools import combinations
+from typing import TypeVar
 
 import numpy as np
 
 from polyra_geom import Backend, LPBackend, Polyhedron, Verdict
 from polyra_geom.arrays import Bools
 from polyra_geom.redundancy import drop_one_by_one
+
+Piece = TypeVar("Piece")
 
 _MAX_PIECES_TO_MERGE = 64
 
@@ -83,7 +86,7 @@ class Pruner:
         return bool(self.is_empty(piece.intersect(other.beyond(row))))
 
 
-def needed_by(pieces: Sequence[Polyhedron], held: Sequence[Bools]) -> list[Polyhedron]:
+def needed_by(pieces: Sequence[Piece], held: Sequence[Bools]) -> list[Piece]:
     """The pieces, less those whose rows the others hold too (L.2)."""
     holders, kept = np.sum(held, axis=0), set(range(len(pieces)))
     for k in sorted(kept, key=lambda k: held[k].sum()):

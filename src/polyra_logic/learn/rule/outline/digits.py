@@ -22,7 +22,7 @@ _COARSENESS = 10.0 ** np.arange(0, -16, -0.5)
 
 def allowed_growth(n_rows: int, max_growth: float) -> float:
     """The share of volume that rounding one number may add."""
-    return min(max_growth / 50 + _ROWS_OF_ROOM / n_rows, _MAX_GROWTH, max_growth)
+    return min(max_growth / 50 + _ROWS_OF_ROOM / n_rows, _MAX_GROWTH, max(max_growth, 1 / n_rows))
 
 
 def with_short_numbers(
@@ -73,7 +73,9 @@ def widened_for(piece: Polyhedron, rows: Floats, width: Floats) -> Polyhedron:
 
 def _roundings(normal: Floats, width: Floats) -> Iterator[Floats]:
     """The normal with a coefficient of 1, ever less rounded."""
-    pivots = dict.fromkeys([int(np.argmax(normal != 0)), int(np.argmax(np.abs(normal) * width))])
+    influence = np.abs(normal) * width
+    smallest = np.argmin(np.where(influence > influence.max() / 10, np.abs(normal), np.inf))
+    pivots = dict.fromkeys([int(smallest), int(influence.argmax())])
     for coarseness, pivot in product(_COARSENESS, pivots):
         yield rounded_normal(normal, width, coarseness, pivot)
 

@@ -14,6 +14,7 @@ from polyra_logic.learn.rule.outline.budget import Shortener
 from polyra_logic.learn.rule.outline.carve import MAX_PIECES, carve, split_at_gaps
 from polyra_logic.learn.rule.outline.cloud import Cloud, Piece
 from polyra_logic.learn.rule.outline.digits import upright_box, widened_for, with_short_numbers
+from polyra_logic.learn.rule.outline.evenness import evenness
 from polyra_logic.learn.rule.outline.puzzle import Puzzle
 from polyra_logic.query.intervals import intervals
 from polyra_logic.tree.build import union_of
@@ -27,10 +28,7 @@ _ASSIGNED_ROWS = 400_000
 
 
 class FittedRule:
-    """Bounded pieces that hold all of some rows. `guide` shows where the rows leave room.
-
-    Columns must be in summing order.
-    """
+    """Bounded pieces that hold all of some rows. `guide` shows where the rows leave room."""
 
     def __init__(
         self,
@@ -49,7 +47,7 @@ class FittedRule:
         working = np.union1d(working, [rows.argmin(axis=0), rows.argmax(axis=0)])
         self._pieces = self._puzzle(working).solve()
         if len(working) < len(rows) and self._pieces:  # again, now with the rows that stick out
-            outside = np.flatnonzero(self._depths(self._pieces).min(axis=0) > 0)
+            outside = np.flatnonzero(self._depths(self._pieces, rows).min(axis=0) > 0)
             self._guide = [self._in_units(piece) for piece in self._pieces]
             puzzle = self._puzzle(np.union1d(working, self._some(outside, _WORKING_ROWS)))
             puzzle.refit(puzzle.pieces)
@@ -68,11 +66,17 @@ class FittedRule:
         pieces = self._shortener.within(budget, fixed)
         return None if pieces is None else self._holding_all(self._rounded(pieces))
 
+    @property
+    def evenness(self) -> float:
+        """See `evenness`."""
+        return evenness(self._cloud, self._pieces)
+
     def groups(self, most: int) -> Ints:
         """For each row, its piece once they are merged down to `most`."""
         if not self._pieces:
-            return np.zeros(len(self._rows), dtype=np.intp)
-        return np.asarray(self._depths(self._shortener.with_pieces(most)).argmin(axis=0))
+            return np.zeros(len(self._all_rows), dtype=np.intp)
+        pieces = self._shortener.with_pieces(most)
+        return np.asarray(self._depths(pieces, self._all_rows).argmin(axis=0))
 
     @property
     def fewest_halfspaces(self) -> int:
@@ -115,15 +119,15 @@ class FittedRule:
             pieces = carve(cloud, self._guide)
         return Puzzle(cloud, pieces)
 
-    def _depths(self, pieces: list[Piece]) -> NDArray[np.float32]:
-        depths = np.empty((len(pieces), len(self._rows)), dtype=np.float32)
-        for block in blocks(len(self._rows), 1 << 14):
-            points = self._cloud.standardise(self._rows[block])
+    def _depths(self, pieces: list[Piece], rows: Floats) -> NDArray[np.float32]:
+        depths = np.empty((len(pieces), len(rows)), dtype=np.float32)
+        for block in blocks(len(rows), 1 << 14):
+            points = self._cloud.standardise(rows[block])
             depths[:, block] = [self._cloud.depth(piece.shape, points) for piece in pieces]
         return depths
 
     def _rounded(self, pieces: list[Piece]) -> list[Polyhedron]:
-        cloud, depths, rounded = self._cloud, self._depths(pieces), []
+        cloud, depths, rounded = self._cloud, self._depths(pieces, self._rows), []
         least = np.maximum(depths.min(axis=0), 0)
         for piece, depth in zip(pieces, depths, strict=True):
             working = np.flatnonzero(cloud.depth(piece.shape, cloud.points) <= 0)

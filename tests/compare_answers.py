@@ -41,8 +41,9 @@ from generator import (
     transform,
 )
 
-from polyra_geom import BudgetError, EmptyError, SolverError, UnboundedError, feasibility
-from polyra_geom.tolerance import WRITTEN_DIGITS
+from polyra_geom import BudgetError, EmptyError, SolverError, UnboundedError
+from polyra_geom.core.tolerance import WRITTEN_DIGITS
+from polyra_geom.solve import feasibility
 from polyra_logic import TRUE, And, Halfspace, Or
 
 RIGHT, TOLERATED, WRONG, REFUSED = "right", "within the tolerance", "wrong", "refused"

@@ -23,7 +23,7 @@ from functools import cached_property
 import numpy as np
 import z3
 
-from polyra_geom.tolerance import TOLERANCE
+from polyra_geom.core.tolerance import TOLERANCE
 from polyra_logic import And, Halfspace, Not, Or
 
 ZERO = Fraction(0)

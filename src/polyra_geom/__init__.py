@@ -1,9 +1,9 @@
 """Geometry on plain arrays: one convex set at a time, by linear programming or by sampling."""
 
 from polyra_geom.backends import Backend, LPBackend, SampleBackend
-from polyra_geom.errors import BudgetError, EmptyError, SolverError, UnboundedError
-from polyra_geom.polyhedron import Polyhedron
-from polyra_geom.results import Ball, Estimate, Optimum, Verdict
+from polyra_geom.core.errors import BudgetError, EmptyError, SolverError, UnboundedError
+from polyra_geom.core.polyhedron import Polyhedron
+from polyra_geom.core.results import Ball, Estimate, Optimum, Verdict
 
 __all__ = [
     "Backend",

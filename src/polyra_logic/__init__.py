@@ -14,18 +14,18 @@ from polyra_logic.tree.region import Region
 from polyra_logic.tree.swarm import Swarm
 
 if TYPE_CHECKING:
-    from polyra_logic.export.mip.constraint import add_region_constr
-    from polyra_logic.export.parser import parse
-    from polyra_logic.export.storage import load
-    from polyra_logic.export.symbolic import from_sympy
     from polyra_logic.learn.hull.fit import fit_hull
+    from polyra_logic.mip.constraint import add_region_constr
+    from polyra_logic.notation.parser import parse
+    from polyra_logic.notation.symbolic import from_sympy
+    from polyra_logic.storage.archive import load
 
 # These are imported on first use, which keeps `import polyra_logic` quick.
 _LATE = {
-    "add_region_constr": "polyra_logic.export.mip.constraint",
-    "parse": "polyra_logic.export.parser",
-    "load": "polyra_logic.export.storage",
-    "from_sympy": "polyra_logic.export.symbolic",
+    "add_region_constr": "polyra_logic.mip.constraint",
+    "parse": "polyra_logic.notation.parser",
+    "load": "polyra_logic.storage.archive",
+    "from_sympy": "polyra_logic.notation.symbolic",
     "fit_hull": "polyra_logic.learn.hull.fit",
 }
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial import ConvexHull, HalfspaceIntersection
 
-from polyra_geom.enclosure import Encloser, Prices, without_facet
+from polyra_geom.points.enclosure import Encloser, Prices, without_facet
 
 
 @pytest.fixture(params=[2, 3, 6])

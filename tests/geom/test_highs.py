@@ -7,7 +7,8 @@ import highspy
 import numpy as np
 import pytest
 
-from polyra_geom import LPBackend, SolverError, highs
+from polyra_geom import LPBackend, SolverError
+from polyra_geom.solve import highs
 from polyra_logic import box, polytope, variables
 
 x, y = variables("x y")

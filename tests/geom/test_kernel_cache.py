@@ -1,7 +1,7 @@
 import numba
 import pytest
 
-from polyra_geom.kernels.jit import kernel
+from polyra_geom.core.jit import kernel
 
 
 def double(x):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from polyra_geom.neighbours import Neighbours
+from polyra_geom.points.neighbours import Neighbours
 
 
 @pytest.mark.parametrize("d", [1, 3, 9, 40])

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.optimize import linprog
 
-from polyra_geom.kernels.simplex import maximise
+from polyra_geom.solve.simplex import maximise
 
 
 @pytest.mark.parametrize("d", [1, 3, 12])

@@ -4,7 +4,7 @@ import shapes
 from oracles import Z3Backend, same_set, satisfiable, to_z3
 from sklearn.datasets import load_wine
 
-from polyra_geom.decimals import round_up
+from polyra_geom.core.decimals import round_up
 from polyra_logic import (
     FALSE,
     TRUE,

@@ -13,7 +13,7 @@ import pytest
 import shapes
 from oracles import brute_force
 
-from polyra_geom import parallel
+from polyra_geom.core import parallel
 from polyra_logic import Swarm, fit_swarm
 from polyra_logic.learn.swarm import indexes, members
 
@@ -241,7 +241,7 @@ def test_fit_fork_predict(ring_swarm, ring_rows):
 def test_kernels_run_with_nowhere_to_cache():
     script = (
         "import numba.core.caching as caching; caching.CacheImpl._locator_classes.clear();"
-        "import numpy; from polyra_geom.kernels.rays import cone_volumes as kernel;"
+        "import numpy; from polyra_geom.points.ray_kernels import cone_volumes as kernel;"
         "print(kernel(numpy.full(1, 0.5, numpy.float32), 2), kernel.stats.cache_path)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[4.] None\n"

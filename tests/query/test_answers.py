@@ -6,8 +6,9 @@ import compare_answers
 import numpy as np
 import pytest
 
-from polyra_geom import Polyhedron, SolverError, feasibility, highs, pivoting
-from polyra_geom.convex import Convex
+from polyra_geom import Polyhedron, SolverError
+from polyra_geom.solve import feasibility, highs, pivoting
+from polyra_geom.solve.convex import Convex
 from polyra_logic import Swarm, box, convex_hull, equal, fit_swarm, parse, polytope, variables
 from polyra_logic.tree.swarm import Slabs
 

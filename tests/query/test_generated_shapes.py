@@ -31,7 +31,7 @@ from generator import (
 )
 from scipy import stats
 
-from polyra_geom.rational import read_number
+from polyra_geom.core.rational import read_number
 from polyra_logic import (
     EmptyError,
     UnboundedError,

@@ -1,11 +1,11 @@
 """The backend that proves its answers."""
 
-from polyra_geom.arrays import Bools
-from polyra_geom.feasibility import Conflict, find_interior
-from polyra_geom.polyhedron import Polyhedron
-from polyra_geom.redundancy import needed_rows
-from polyra_geom.results import Verdict
-from polyra_geom.witness import confirm, landed_anywhere
+from polyra_geom.core.arrays import Bools
+from polyra_geom.core.polyhedron import Polyhedron
+from polyra_geom.core.results import Verdict
+from polyra_geom.polytope.redundancy import needed_rows
+from polyra_geom.solve.feasibility import Conflict, find_interior
+from polyra_geom.solve.witness import confirm, landed_anywhere
 
 
 class LPBackend:

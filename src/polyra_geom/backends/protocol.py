@@ -2,9 +2,9 @@
 
 from typing import Protocol, runtime_checkable
 
-from polyra_geom.arrays import Bools
-from polyra_geom.polyhedron import Polyhedron
-from polyra_geom.results import Verdict
+from polyra_geom.core.arrays import Bools
+from polyra_geom.core.polyhedron import Polyhedron
+from polyra_geom.core.results import Verdict
 
 
 @runtime_checkable

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from polyra_geom.arrays import Bools, Seed, generator
-from polyra_geom.polyhedron import Polyhedron
-from polyra_geom.redundancy import drop_one_by_one
-from polyra_geom.results import Verdict
-from polyra_geom.scaling import balance
+from polyra_geom.core.arrays import Bools, Seed, generator
+from polyra_geom.core.polyhedron import Polyhedron
+from polyra_geom.core.results import Verdict
+from polyra_geom.polytope.redundancy import drop_one_by_one
+from polyra_geom.solve.scaling import balance
 
 _BOUNCES = 60
 

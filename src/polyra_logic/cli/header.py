@@ -9,11 +9,11 @@ from typing import Any, TypeAlias
 import numpy as np
 import polars as pl
 
-from polyra_geom.arrays import Bools
+from polyra_geom.core.arrays import Bools
 from polyra_logic.cli.errors import TableError
 from polyra_logic.cli.numbers import Column, as_numbers, is_missing, text_of
-from polyra_logic.tree.cells import Cells
-from polyra_logic.tree.names import default_names
+from polyra_logic.data.cells import Cells
+from polyra_logic.data.names import default_names
 
 Row: TypeAlias = tuple[int, Sequence[Any]]
 """A row's number in the file, and its cells."""

@@ -7,15 +7,15 @@ from typing import Any
 import click
 import numpy as np
 
-from polyra_geom.arrays import Bools, Floats
+from polyra_geom.core.arrays import Bools, Floats
 from polyra_logic.cli import options
 from polyra_logic.cli.output import check_picture, print_region, size_of, write_picture
+from polyra_logic.data.names import counted, listed
 from polyra_logic.learn.hull.fit import fit_hull
 from polyra_logic.learn.rule.fit import rule_for
 from polyra_logic.learn.rule.settings import USUAL_GROWTH, RuleSettings
 from polyra_logic.learn.swarm.fit import fit_swarm
 from polyra_logic.tree.hull import convex_hull
-from polyra_logic.tree.names import counted, listed
 from polyra_logic.tree.region import Region
 
 _MAX_NAMED_ROWS = 300  # about twenty lines of a terminal

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from polyra_geom.arrays import Bools
-from polyra_logic.tree.cells import Cells, is_empty, is_huge
+from polyra_geom.core.arrays import Bools
+from polyra_logic.data.cells import Cells, is_empty, is_huge
 
 Column: TypeAlias = pl.Series | NDArray[Any]
 """A series, or a sheet's cells as Python objects."""

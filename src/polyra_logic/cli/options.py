@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from polyra_logic.export.parser import parse
-from polyra_logic.export.storage import load
-from polyra_logic.tree.cells import Cells
+from polyra_logic.data.cells import Cells
+from polyra_logic.notation.parser import parse
+from polyra_logic.storage.archive import load
 from polyra_logic.tree.region import Region
 
 if TYPE_CHECKING:

@@ -11,11 +11,11 @@ from typing import Any
 
 import click
 
-from polyra_logic.export.files import replacing
-from polyra_logic.export.notation import count_halfspaces, is_short
-from polyra_logic.export.summary import shared_and_pieces
+from polyra_logic.data.names import counted
+from polyra_logic.notation.chains import count_halfspaces, is_short
+from polyra_logic.report.summary import shared_and_pieces
 from polyra_logic.rewrite.simplify import simplify
-from polyra_logic.tree.names import counted
+from polyra_logic.storage.files import replacing
 from polyra_logic.tree.nodes import FALSE, And, Halfspace, leaves, operands
 from polyra_logic.tree.region import Region
 

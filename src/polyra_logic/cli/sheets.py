@@ -10,7 +10,7 @@ import polars as pl
 
 from polyra_logic.cli.errors import TableError
 from polyra_logic.cli.header import TOP_ROWS, Columns, Row, number_cells
-from polyra_logic.tree.names import listed
+from polyra_logic.data.names import listed
 
 MAX_UNPACKED_BYTES = 2 << 30
 

@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from polyra_geom.arrays import Bools, Floats
+from polyra_geom.core.arrays import Bools, Floats
 from polyra_logic.cli.delimited import read_delimited
 from polyra_logic.cli.errors import TableError
 from polyra_logic.cli.header import Columns, below_header, tidy
 from polyra_logic.cli.numbers import decimal_mark, is_missing, proven_marks, text_of, with_numbers
 from polyra_logic.cli.sheets import read_parquet, read_sheet
-from polyra_logic.tree.cells import CellError, Cells, cells_of, is_empty, is_number, without_words
-from polyra_logic.tree.columns import NumericColumns, described, is_mostly_numbers, unusable_columns
-from polyra_logic.tree.names import listed
-from polyra_logic.tree.tables import check_finite, stacked
+from polyra_logic.data.cells import CellError, Cells, cells_of, is_empty, is_number, without_words
+from polyra_logic.data.columns import NumericColumns, described, is_mostly_numbers, unusable_columns
+from polyra_logic.data.names import listed
+from polyra_logic.data.tables import check_finite, stacked
 
 MAX_BYTES = 4 << 30
 _MIN_ROWS_ABOVE_TOTAL = 3  # with fewer, a row may well be their sum by chance

@@ -17,16 +17,16 @@ from polyra_logic.cli.output import (
     write_csv,
     write_picture,
 )
-from polyra_logic.export.explain import explain
-from polyra_logic.export.files import replacing
-from polyra_logic.export.notation import is_short
-from polyra_logic.export.parser import parse_expression
-from polyra_logic.export.text import quoted
-from polyra_logic.tree.cells import CellError
-from polyra_logic.tree.names import Names, counted
+from polyra_logic.data.cells import CellError
+from polyra_logic.data.names import Names, counted
+from polyra_logic.data.tables import rows_for
+from polyra_logic.notation.chains import is_short
+from polyra_logic.notation.parser import parse_expression
+from polyra_logic.notation.text import quoted
+from polyra_logic.report.explain import explain
+from polyra_logic.storage.files import replacing
 from polyra_logic.tree.region import Region
 from polyra_logic.tree.swarm import swarms_in
-from polyra_logic.tree.tables import rows_for
 
 MAX_SAMPLES = 10_000_000
 _SUMMARY_STEPS = 5000

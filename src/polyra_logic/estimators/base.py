@@ -7,10 +7,10 @@ from narwhals.dependencies import is_pandas_like_dataframe
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from polyra_geom.arrays import Floats
-from polyra_logic.tree.names import Names, as_names, default_names, listed, positions
-from polyra_logic.tree.partitions import is_dask
-from polyra_logic.tree.tables import Table, named_columns
+from polyra_geom.core.arrays import Floats
+from polyra_logic.data.names import Names, as_names, default_names, listed, positions
+from polyra_logic.data.partitions import is_dask
+from polyra_logic.data.tables import Table, named_columns
 
 
 class RegionEstimator(BaseEstimator):  # type: ignore[misc]

@@ -8,14 +8,14 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from polyra_geom.arrays import Bools, Floats, Seed, generator
+from polyra_geom.core.arrays import Bools, Floats, Seed, generator
+from polyra_logic.data.options import check_count
+from polyra_logic.data.tables import Table
 from polyra_logic.estimators.base import RegionEstimator
 from polyra_logic.learn.relatives import Relatives, find_relatives
+from polyra_logic.learn.scores.graded import FOLDS, FOR_CLASSES, GradedSwarm, Lens
 from polyra_logic.learn.swarm.fit import fit_swarm
-from polyra_logic.learn.swarm.graded import FOLDS, FOR_CLASSES, GradedSwarm, Lens
-from polyra_logic.tree.options import check_count
 from polyra_logic.tree.swarm import Swarm
-from polyra_logic.tree.tables import Table
 
 
 class SwarmClassifier(ClassifierMixin, RegionEstimator):  # type: ignore[misc]

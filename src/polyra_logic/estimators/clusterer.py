@@ -7,15 +7,15 @@ import networkx as nx
 import numpy as np
 from sklearn.base import ClusterMixin
 
-from polyra_geom.arrays import Floats, Ints, Seed, generator
-from polyra_geom.neighbours import Neighbours, affordable
+from polyra_geom.core.arrays import Floats, Ints, Seed, generator
+from polyra_geom.points.neighbours import Neighbours, affordable
+from polyra_logic.data.options import check_share
+from polyra_logic.data.tables import Table
 from polyra_logic.estimators.base import RegionEstimator
 from polyra_logic.learn.rule.fit import outline_of
 from polyra_logic.learn.rule.settings import RuleSettings
 from polyra_logic.learn.rule.strays import without_strays
 from polyra_logic.tree.nodes import Or, join
-from polyra_logic.tree.options import check_share
-from polyra_logic.tree.tables import Table
 
 _NEIGHBOURS = 8
 _LINKS = 2

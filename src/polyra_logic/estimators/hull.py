@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 
-from polyra_geom.arrays import Seed
+from polyra_geom.core.arrays import Seed
+from polyra_logic.data.tables import Table
 from polyra_logic.estimators.base import RegionEstimator
 from polyra_logic.learn.hull.fit import fit_hull
-from polyra_logic.tree.tables import Table
 
 
 class HullClassifier(ClassifierMixin, RegionEstimator):  # type: ignore[misc]

@@ -6,18 +6,18 @@ from typing import Any, Literal, Self
 import numpy as np
 from sklearn.base import OutlierMixin
 
-from polyra_geom.arrays import Floats, Ints, Seed, generator
+from polyra_geom.core.arrays import Floats, Ints, Seed, generator
+from polyra_logic.data.options import check_count, check_share
+from polyra_logic.data.partitions import is_dask, map_rows
+from polyra_logic.data.tables import Table
 from polyra_logic.estimators.base import RegionEstimator
-from polyra_logic.estimators.grading import GradedScore, scores_of_stretches
 from polyra_logic.learn.relatives import Relatives, find_relatives
+from polyra_logic.learn.scores.graded import FOLDS
+from polyra_logic.learn.scores.grading import GradedScore, scores_of_stretches
 from polyra_logic.learn.swarm.calibration import allowed_misses, rows_to_vouch_for
 from polyra_logic.learn.swarm.fit import fit_swarm
-from polyra_logic.learn.swarm.graded import FOLDS
 from polyra_logic.query.swarms import member_counts
-from polyra_logic.tree.options import check_count, check_share
-from polyra_logic.tree.partitions import is_dask, map_rows
 from polyra_logic.tree.swarm import Swarm
-from polyra_logic.tree.tables import Table
 
 _DEFAULT_RATE = 0.05
 _CALIBRATION_ROWS, _CALIBRATION_ALARMS = 10_000, 50  # a low rate takes more rows, to show so many

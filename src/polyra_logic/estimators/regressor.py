@@ -7,14 +7,14 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.linear_model import RidgeCV
 
-from polyra_geom.arrays import Floats, Ints, Seed, generator, ordered_dot
-from polyra_geom.neighbours import Neighbours, affordable
+from polyra_geom.core.arrays import Floats, Ints, Seed, generator, ordered_dot
+from polyra_geom.points.neighbours import Neighbours, affordable
+from polyra_logic.data.tables import Table
 from polyra_logic.estimators.base import RegionEstimator
 from polyra_logic.learn.relatives import find_relatives
 from polyra_logic.learn.swarm.fit import fit_swarm
 from polyra_logic.query.swarms import intervals_of_last
 from polyra_logic.tree.swarm import Swarm
-from polyra_logic.tree.tables import Table
 
 _NEIGHBOURS = 10
 _PENALTIES = np.logspace(-9, 2, 12)  # of the trend, for each row

@@ -14,10 +14,11 @@ from typing import NamedTuple
 import numpy as np
 
 from polyra_geom import Polyhedron
-from polyra_geom.arrays import Bools, Floats, Ints, satisfied
-from polyra_geom.certificates import excess_share
-from polyra_geom.scaling import balance
-from polyra_geom.tolerance import TINY, TOLERANCE, noise
+from polyra_geom.core.arrays import Bools, Floats, Ints, satisfied
+from polyra_geom.core.tolerance import TINY, TOLERANCE, noise
+from polyra_geom.solve.certificates import excess_share
+from polyra_geom.solve.scaling import balance
+from polyra_logic.data.names import positions, widen
 from polyra_logic.query.circuit import Circuit
 from polyra_logic.query.swarms import (
     members_in_doubt,
@@ -26,7 +27,6 @@ from polyra_logic.query.swarms import (
     worst_members,
 )
 from polyra_logic.tree.hull import Hull
-from polyra_logic.tree.names import positions, widen
 from polyra_logic.tree.nodes import And
 from polyra_logic.tree.region import Region
 from polyra_logic.tree.swarm import Swarm

@@ -7,13 +7,21 @@ from functools import cached_property
 import numpy as np
 
 from polyra_geom import Polyhedron
-from polyra_geom.arrays import Floats
-from polyra_geom.convex import Convex
-from polyra_geom.dissection import DECIMALS, Brick, Formula, Gate, as_limits, dissect, shuffled
-from polyra_geom.double_description import Cell
-from polyra_geom.planes import Planes, float_points, float_rows, largest
-from polyra_geom.pyramids import Pyramids
-from polyra_geom.tolerance import ACCURACY, CLEAR
+from polyra_geom.core.arrays import Floats
+from polyra_geom.core.tolerance import ACCURACY, CLEAR
+from polyra_geom.polytope.dissection import (
+    DECIMALS,
+    Brick,
+    Formula,
+    Gate,
+    as_limits,
+    dissect,
+    shuffled,
+)
+from polyra_geom.polytope.double_description import Cell
+from polyra_geom.polytope.planes import Planes, float_points, float_rows, largest
+from polyra_geom.polytope.pyramids import Pyramids
+from polyra_geom.solve.convex import Convex
 from polyra_logic.rewrite.normal_forms import expand_hulls
 from polyra_logic.rewrite.simplify import simplify
 from polyra_logic.tree.build import polyhedron_of

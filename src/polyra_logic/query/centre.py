@@ -7,7 +7,8 @@ shuts out each convex part of the complement, and the ball moves to the centre o
 import numpy as np
 
 from polyra_geom import Ball, BudgetError, EmptyError, Polyhedron, UnboundedError
-from polyra_geom.ball import Obstacles, largest_ball
+from polyra_geom.polytope.ball import Obstacles, largest_ball
+from polyra_logic.data.names import widen
 from polyra_logic.query.decide import is_empty
 from polyra_logic.query.independence import narrowed
 from polyra_logic.query.measure import sample
@@ -15,7 +16,6 @@ from polyra_logic.query.pieces import as_polyhedron, polytopes
 from polyra_logic.query.shape import connected_groups
 from polyra_logic.rewrite.normal_forms import expand_hulls
 from polyra_logic.rewrite.simplify import simplify
-from polyra_logic.tree.names import widen
 from polyra_logic.tree.nodes import And, Not, operands
 from polyra_logic.tree.region import Region
 from polyra_logic.tree.swarm import Swarm, swarms_in

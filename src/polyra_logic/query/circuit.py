@@ -11,11 +11,11 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from polyra_geom.arrays import Ints
+from polyra_geom.core.arrays import Ints
+from polyra_logic.data.names import in_summing_order, summing_order
 from polyra_logic.rewrite.simplify import simplify
 from polyra_logic.tree.build import polyhedron_of
 from polyra_logic.tree.hull import Hull
-from polyra_logic.tree.names import in_summing_order, summing_order
 from polyra_logic.tree.nodes import FALSE, And, Halfspace, Junction, Not, Or
 from polyra_logic.tree.region import Region
 from polyra_logic.tree.swarm import Swarm

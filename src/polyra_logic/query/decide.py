@@ -8,17 +8,17 @@ from itertools import chain, islice
 import numpy as np
 
 from polyra_geom import Backend, BudgetError, LPBackend, Polyhedron, Verdict
-from polyra_geom.arrays import Bools, Floats
 from polyra_geom.backends import BackendLike, resolve_backend
 from polyra_geom.backends.lp import decide_emptiness
-from polyra_geom.witness import landed_anywhere
+from polyra_geom.core.arrays import Bools, Floats
+from polyra_geom.solve.witness import landed_anywhere
+from polyra_logic.data.options import check_count
 from polyra_logic.query.branching import Branch, Brancher
 from polyra_logic.query.circuit import remembered
 from polyra_logic.query.membership import holds
 from polyra_logic.query.swarms import members_missing_from, with_members
 from polyra_logic.rewrite.simplify import simplify
 from polyra_logic.tree.nodes import And, Not, Or, join, operands, over_same_names
-from polyra_logic.tree.options import check_count
 from polyra_logic.tree.region import MAX_STEPS, Region
 from polyra_logic.tree.swarm import Swarm, training_rows_in
 

@@ -5,10 +5,11 @@ import math
 import numpy as np
 
 from polyra_geom import EmptyError, Polyhedron, UnboundedError
-from polyra_geom.arrays import Floats
-from polyra_geom.convex import Convex
-from polyra_geom.rational import as_float
-from polyra_geom.tolerance import NEGLIGIBLE
+from polyra_geom.core.arrays import Floats
+from polyra_geom.core.rational import as_float
+from polyra_geom.core.tolerance import NEGLIGIBLE
+from polyra_geom.solve.convex import Convex
+from polyra_logic.data.names import listed, positions
 from polyra_logic.query.branching import Brancher
 from polyra_logic.query.circuit import remembered
 from polyra_logic.query.decide import Budget, holds_a_point
@@ -19,7 +20,6 @@ from polyra_logic.query.pieces import as_polyhedron
 from polyra_logic.rewrite.simplify import simplify
 from polyra_logic.tree.build import polyhedron_of
 from polyra_logic.tree.hull import Hull
-from polyra_logic.tree.names import listed, positions
 from polyra_logic.tree.nodes import And, Halfspace, Or, join, operands
 from polyra_logic.tree.region import Region
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from polyra_geom.arrays import Bools, Floats
-from polyra_geom.point_hull import PointHull
+from polyra_geom.core.arrays import Bools, Floats
+from polyra_geom.points.point_hull import PointHull
 from polyra_logic.query.swarms import swarm_holds
 from polyra_logic.tree.hull import Hull
 from polyra_logic.tree.swarm import Slabs, Swarm

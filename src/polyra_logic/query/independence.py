@@ -1,7 +1,7 @@
 """An And over separate variables is a product, whose factors can be treated one at a time."""
 
+from polyra_logic.data.names import Names
 from polyra_logic.rewrite.simplify import simplify
-from polyra_logic.tree.names import Names
 from polyra_logic.tree.nodes import And, Halfspace, leaves, map_leaves, operands
 from polyra_logic.tree.region import Region
 

@@ -12,14 +12,14 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from polyra_geom.arrays import Floats
-from polyra_geom.rational import read_row, to_float
-from polyra_geom.tolerance import TOLERANCE
+from polyra_geom.core.arrays import Floats
+from polyra_geom.core.rational import read_row, to_float
+from polyra_geom.core.tolerance import TOLERANCE
+from polyra_logic.data.names import listed
 from polyra_logic.query.independence import used_names
 from polyra_logic.query.swarms import intervals_of_last
 from polyra_logic.rewrite.normal_forms import expand_hulls
 from polyra_logic.rewrite.simplify import simplify
-from polyra_logic.tree.names import listed
 from polyra_logic.tree.nodes import FALSE, And, Halfspace, Not, fold_tree, leaves
 from polyra_logic.tree.region import Region
 from polyra_logic.tree.swarm import Swarm

@@ -8,12 +8,14 @@ from functools import partial
 import numpy as np
 
 from polyra_geom import BudgetError, EmptyError, Estimate, Polyhedron, SolverError, UnboundedError
-from polyra_geom.arrays import Bools, Floats, Seed, generator
-from polyra_geom.body import Body
-from polyra_geom.closures import nearly_contains
-from polyra_geom.contacts import near_pairs
-from polyra_geom.convex import Convex
-from polyra_geom.parallel import one_blas_thread
+from polyra_geom.core.arrays import Bools, Floats, Seed, generator
+from polyra_geom.core.parallel import one_blas_thread
+from polyra_geom.polytope.body import Body
+from polyra_geom.polytope.closures import nearly_contains
+from polyra_geom.polytope.contacts import near_pairs
+from polyra_geom.solve.convex import Convex
+from polyra_logic.data.names import listed, positions
+from polyra_logic.data.options import check_count
 from polyra_logic.query.branching import Brancher
 from polyra_logic.query.cells import FEW_COLUMNS, Dissection
 from polyra_logic.query.circuit import remembered
@@ -28,9 +30,7 @@ from polyra_logic.rewrite.normal_forms import expand_hulls
 from polyra_logic.rewrite.simplify import simplify
 from polyra_logic.tree.build import polyhedron_of
 from polyra_logic.tree.hull import Hull
-from polyra_logic.tree.names import listed, positions
 from polyra_logic.tree.nodes import And, Halfspace, Or, fold_tree, map_leaves, operands
-from polyra_logic.tree.options import check_count
 from polyra_logic.tree.region import Region
 from polyra_logic.tree.swarm import swarms_in
 

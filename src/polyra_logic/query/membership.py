@@ -6,20 +6,20 @@ from typing import get_args
 
 import numpy as np
 
-from polyra_geom.arrays import Bools, Floats, Ints, satisfied
-from polyra_geom.parallel import blocks, run, thread_count
+from polyra_geom.core.arrays import Bools, Floats, Ints, satisfied
+from polyra_geom.core.parallel import blocks, run, thread_count
+from polyra_logic.data.cells import CellError
+from polyra_logic.data.names import Names, positions
+from polyra_logic.data.partitions import is_dask, map_rows
+from polyra_logic.data.tables import Selection, Table, check_finite, select
 from polyra_logic.query.circuit import Circuit, remembered
 from polyra_logic.query.incomplete import leaf_holds
 from polyra_logic.query.independence import narrowed
 from polyra_logic.query.precision import float_widths, limits_at, rounded_cells
 from polyra_logic.query.swarms import rows_per_task, swarm_holds
-from polyra_logic.tree.cells import CellError
 from polyra_logic.tree.hull import Hull
-from polyra_logic.tree.names import Names, positions
-from polyra_logic.tree.partitions import is_dask, map_rows
 from polyra_logic.tree.region import Missing, Region
 from polyra_logic.tree.swarm import Swarm, swarms_in, training_rows_in
-from polyra_logic.tree.tables import Selection, Table, check_finite, select
 
 _CELLS_PER_READ = 1 << 22
 _CELLS_PER_BLOCK = 1 << 18

@@ -13,11 +13,14 @@ from typing import NamedTuple
 import numpy as np
 
 from polyra_geom import EmptyError, Optimum, Polyhedron, SolverError
-from polyra_geom.arrays import Floats
-from polyra_geom.convex import Convex
-from polyra_geom.findings import Ray
-from polyra_geom.rational import as_float
-from polyra_geom.results import Status
+from polyra_geom.core.arrays import Floats
+from polyra_geom.core.rational import as_float
+from polyra_geom.core.results import Status
+from polyra_geom.solve.convex import Convex
+from polyra_geom.solve.findings import Ray
+from polyra_logic.data.names import positions
+from polyra_logic.data.options import check_share
+from polyra_logic.data.tables import Table, rows_for
 from polyra_logic.query.branching import Branch, Brancher
 from polyra_logic.query.circuit import remembered
 from polyra_logic.query.decide import Budget
@@ -25,12 +28,9 @@ from polyra_logic.query.independence import factors
 from polyra_logic.query.membership import held_training_rows, holds
 from polyra_logic.query.pieces import as_polyhedron
 from polyra_logic.tree.hull import Hull
-from polyra_logic.tree.names import positions
 from polyra_logic.tree.nodes import And
 from polyra_logic.tree.objective import read_objective
-from polyra_logic.tree.options import check_share
 from polyra_logic.tree.region import MAX_STEPS, Region
-from polyra_logic.tree.tables import Table, rows_for
 
 _STEPS_BETWEEN_DIVES = 200
 _STEPS_BEFORE_DIVING = 50  # most written rules are solved by then

@@ -10,15 +10,15 @@ import math
 import numpy as np
 
 from polyra_geom import Estimate, SolverError
-from polyra_geom.arrays import Bools, Floats
-from polyra_geom.body import Body, onto_flat
-from polyra_geom.closures import nearly_contains
-from polyra_geom.convex import Convex
-from polyra_geom.parallel import progress
-from polyra_geom.rounding import Rounded
-from polyra_geom.sampling import Sampler
-from polyra_geom.tolerance import CLEAR
-from polyra_geom.volume import mean_of
+from polyra_geom.core.arrays import Bools, Floats
+from polyra_geom.core.parallel import progress
+from polyra_geom.core.tolerance import CLEAR
+from polyra_geom.polytope.body import Body, onto_flat
+from polyra_geom.polytope.closures import nearly_contains
+from polyra_geom.polytope.rounding import Rounded
+from polyra_geom.polytope.sampling import Sampler
+from polyra_geom.polytope.volume import mean_of
+from polyra_geom.solve.convex import Convex
 from polyra_logic.query.branching import Brancher, signed
 from polyra_logic.query.circuit import remembered
 from polyra_logic.query.membership import holds

@@ -8,10 +8,11 @@ from itertools import islice
 import numpy as np
 
 from polyra_geom import BudgetError, Polyhedron
-from polyra_geom.arrays import Bools, Floats
 from polyra_geom.backends import BackendLike
-from polyra_geom.convex import Convex
-from polyra_geom.tolerance import ACCURACY, noise
+from polyra_geom.core.arrays import Bools, Floats
+from polyra_geom.core.tolerance import ACCURACY, noise
+from polyra_geom.solve.convex import Convex
+from polyra_logic.data.options import check_count
 from polyra_logic.query.branching import Branch, Brancher, Violation
 from polyra_logic.query.circuit import remembered
 from polyra_logic.query.decide import Budget, Search
@@ -20,7 +21,6 @@ from polyra_logic.rewrite.normal_forms import expand_hulls
 from polyra_logic.rewrite.simplify import simplify
 from polyra_logic.tree.build import polyhedron_of
 from polyra_logic.tree.nodes import FALSE, And, Halfspace, operands
-from polyra_logic.tree.options import check_count
 from polyra_logic.tree.region import MAX_STEPS, MAX_TERMS, Region
 
 _STEPS_PER_PIECE = 30

@@ -6,9 +6,9 @@ from numbers import Integral
 import numpy as np
 
 from polyra_geom import Polyhedron
-from polyra_geom.arrays import Bools, Floats, Ints
-from polyra_logic.tree.cells import Cells, is_huge
-from polyra_logic.tree.tables import Selection
+from polyra_geom.core.arrays import Bools, Floats, Ints
+from polyra_logic.data.cells import Cells, is_huge
+from polyra_logic.data.tables import Selection
 
 FULL_WIDTH = 8
 

@@ -5,17 +5,17 @@ from fractions import Fraction
 import numpy as np
 
 from polyra_geom import LPBackend, Polyhedron, SolverError
-from polyra_geom.arrays import Floats
-from polyra_geom.contacts import touching_boxes
-from polyra_geom.convex import Convex
-from polyra_geom.projection import project as project_piece
-from polyra_geom.qhull import qhull
-from polyra_geom.span import Span
-from polyra_geom.vertices import vertices as union_vertices
+from polyra_geom.core.arrays import Floats
+from polyra_geom.points.span import Span
+from polyra_geom.polytope.contacts import touching_boxes
+from polyra_geom.polytope.projection import project as project_piece
+from polyra_geom.polytope.qhull import qhull
+from polyra_geom.polytope.vertices import vertices as union_vertices
+from polyra_geom.solve.convex import Convex
+from polyra_logic.data.names import NamesLike, chosen_names, positions
 from polyra_logic.query.pieces import polytopes
 from polyra_logic.tree.build import union_of
 from polyra_logic.tree.hull import Hull
-from polyra_logic.tree.names import NamesLike, chosen_names, positions
 from polyra_logic.tree.region import Region
 
 _MEETINGS_PER_PIECE = 10

@@ -6,7 +6,7 @@ from itertools import chain
 import numpy as np
 
 from polyra_geom import Polyhedron
-from polyra_geom.arrays import (
+from polyra_geom.core.arrays import (
     Bools,
     Floats,
     Ints,
@@ -14,12 +14,12 @@ from polyra_geom.arrays import (
     largest_magnitude,
     rounding_error,
 )
-from polyra_geom.convex import Convex
-from polyra_geom.parallel import blocks, run, thread_count
-from polyra_geom.tolerance import CLEAR, noise
-from polyra_geom.vertices import vertices
+from polyra_geom.core.parallel import blocks, run, thread_count
+from polyra_geom.core.tolerance import CLEAR, noise
+from polyra_geom.polytope.vertices import vertices
+from polyra_geom.solve.convex import Convex
+from polyra_logic.data.names import summing_order
 from polyra_logic.query.circuit import remembered
-from polyra_logic.tree.names import summing_order
 from polyra_logic.tree.swarm import Slabs, Swarm
 
 _MAX_SPLIT_COLUMNS = 4
@@ -32,7 +32,7 @@ _CELLS_PER_TASK = 1 << 22
 
 def swarm_holds(swarm: Swarm, rows: Floats, n_jobs: int | None) -> Bools:
     """Which rows lie inside."""
-    from polyra_geom.kernels import membership
+    from polyra_logic.query import swarm_kernels as membership
 
     split = _splits(swarm, len(rows))
     decide = membership.by_splitting if split else membership.by_projecting
@@ -58,7 +58,7 @@ def _splits(swarm: Swarm, n_rows: int) -> bool:
 
 def worst_members(swarm: Swarm, rows: Floats, skip: Bools | None = None) -> tuple[Floats, Ints]:
     """For each row, its depth in the part that a member excludes, and that member."""
-    from polyra_geom.kernels import membership
+    from polyra_logic.query import swarm_kernels as membership
 
     skipped = np.zeros(len(swarm), dtype=bool) if skip is None else skip
     arrays = remembered(swarm, _kernel_arrays)
@@ -72,7 +72,7 @@ def worst_members(swarm: Swarm, rows: Floats, skip: Bools | None = None) -> tupl
 
 def member_counts(swarm: Swarm, rows: Floats, n_jobs: int | None) -> Ints:
     """For each row, the members whose conditions it meets; below that, the members it breaks."""
-    from polyra_geom.kernels import membership
+    from polyra_logic.query import swarm_kernels as membership
 
     arrays = remembered(swarm, _kernel_arrays)
 
@@ -84,7 +84,7 @@ def member_counts(swarm: Swarm, rows: Floats, n_jobs: int | None) -> Ints:
 
 def intervals_of_last(swarm: Swarm, given: Floats, n_jobs: int | None) -> tuple[Ints, Floats]:
     """The last variable's intervals at each row of the others: each one's row, and its ends."""
-    from polyra_geom.kernels.lines import gaps_along
+    from polyra_logic.query.line_kernels import gaps_along
 
     # Lines that lie close together meet the same conditions, so a tile of them skips the others.
     order = np.argsort(given[:, :1].sum(axis=1))

@@ -5,6 +5,7 @@ from itertools import chain, product
 from typing import TypeAlias
 
 from polyra_geom import BudgetError
+from polyra_logic.data.options import check_count
 from polyra_logic.rewrite.simplify import simplify
 from polyra_logic.tree.hull import Hull
 from polyra_logic.tree.nodes import (
@@ -19,7 +20,6 @@ from polyra_logic.tree.nodes import (
     map_leaves,
     over_same_names,
 )
-from polyra_logic.tree.options import check_count
 from polyra_logic.tree.region import MAX_TERMS, Region
 from polyra_logic.tree.swarm import Swarm
 

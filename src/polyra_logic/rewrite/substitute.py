@@ -6,12 +6,12 @@ from decimal import Context, Decimal, localcontext
 
 import numpy as np
 
-from polyra_geom.arrays import EPSILON, Floats, ordered_dot
-from polyra_geom.tolerance import TOLERANCE
+from polyra_geom.core.arrays import EPSILON, Floats, ordered_dot
+from polyra_geom.core.tolerance import TOLERANCE
+from polyra_logic.data.names import Names, align, chosen_names, positions, summing_order, widen
 from polyra_logic.rewrite.simplify import simplify
 from polyra_logic.tree.hull import Hull
 from polyra_logic.tree.linear import Linear, LinearLike, as_linear
-from polyra_logic.tree.names import Names, align, chosen_names, positions, summing_order, widen
 from polyra_logic.tree.nodes import FALSE, TRUE, Halfspace, map_leaves
 from polyra_logic.tree.region import Region
 from polyra_logic.tree.swarm import Slabs, Swarm

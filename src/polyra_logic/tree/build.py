@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from polyra_geom import Polyhedron
-from polyra_logic.tree.names import Names, NamesLike, as_names, widen
+from polyra_logic.data.names import Names, NamesLike, as_names, widen
 from polyra_logic.tree.nodes import TRUE, And, Halfspace, Not, Or, join
 from polyra_logic.tree.region import Region
 

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from polyra_geom import Polyhedron
-from polyra_geom.arrays import Floats, check_no_overflow, frozen
-from polyra_geom.point_hull import PointHull
+from polyra_geom.core.arrays import Floats, check_no_overflow, frozen
+from polyra_geom.points.point_hull import PointHull
+from polyra_logic.data.names import Names, listed
+from polyra_logic.data.tables import Table, rows_for, training_rows
 from polyra_logic.tree.build import halfspaces_of
-from polyra_logic.tree.names import Names, listed
 from polyra_logic.tree.nodes import And, Halfspace
 from polyra_logic.tree.region import Region
-from polyra_logic.tree.tables import Table, rows_for, training_rows
 
 
 class Hull(Region):

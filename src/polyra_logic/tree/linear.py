@@ -9,8 +9,8 @@ from typing import NoReturn, TypeAlias
 
 import numpy as np
 
-from polyra_geom.arrays import Floats, frozen
-from polyra_logic.tree.names import Names, NamesLike, align, as_names, widen
+from polyra_geom.core.arrays import Floats, frozen
+from polyra_logic.data.names import Names, NamesLike, align, as_names, widen
 from polyra_logic.tree.nodes import And, Halfspace
 from polyra_logic.tree.region import Region
 
@@ -89,7 +89,7 @@ class Linear:
     __rand__ = __or__ = __ror__ = __and__
 
     def __repr__(self) -> str:
-        from polyra_logic.export.text import expression_text
+        from polyra_logic.notation.text import expression_text
 
         return expression_text(self)
 

@@ -9,8 +9,8 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from polyra_geom.arrays import Floats, frozen
-from polyra_logic.tree.names import Names, NamesLike, align, as_names, widen
+from polyra_geom.core.arrays import Floats, frozen
+from polyra_logic.data.names import Names, NamesLike, align, as_names, widen
 from polyra_logic.tree.region import Region
 from polyra_logic.tree.traversal import fold
 

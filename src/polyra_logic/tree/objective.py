@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from polyra_geom.arrays import frozen
+from polyra_geom.core.arrays import frozen
+from polyra_logic.data.names import Names, as_names, chosen_names, listed
 from polyra_logic.tree.linear import Linear
-from polyra_logic.tree.names import Names, as_names, chosen_names, listed
 
 
 def read_objective(objective: object, names: Names, declared: Names | None = None) -> Linear:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeAlias
 
-from polyra_geom.tolerance import MIP_MARGIN
-from polyra_logic.tree.names import Names
+from polyra_geom.core.tolerance import MIP_MARGIN
+from polyra_logic.data.names import Names
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
@@ -14,16 +14,16 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
     from polyra_geom import Ball, Estimate, Optimum, Polyhedron, Verdict
-    from polyra_geom.arrays import Bools, Floats, Seed
     from polyra_geom.backends import BackendLike
-    from polyra_logic.export.explain import Explanation
-    from polyra_logic.export.files import PathLike
-    from polyra_logic.export.mip.program import Milp
-    from polyra_logic.export.mip.ranges import BoundsLike
-    from polyra_logic.export.summary import Summary
+    from polyra_geom.core.arrays import Bools, Floats, Seed
+    from polyra_logic.data.names import NamesLike
+    from polyra_logic.data.tables import Table
+    from polyra_logic.mip.program import Milp
+    from polyra_logic.mip.ranges import BoundsLike
+    from polyra_logic.report.explain import Explanation
+    from polyra_logic.report.summary import Summary
+    from polyra_logic.storage.files import PathLike
     from polyra_logic.tree.linear import Linear, LinearLike
-    from polyra_logic.tree.names import NamesLike
-    from polyra_logic.tree.tables import Table
 
     Objective: TypeAlias = Linear | Mapping[str, float] | ArrayLike
 
@@ -64,13 +64,13 @@ class Region(ABC):
 
     def explain(self, row: Table) -> Explanation:
         """Which conditions one row breaks, and by how much."""
-        from polyra_logic.export.explain import explain
+        from polyra_logic.report.explain import explain
 
         return explain(self, row)
 
     def summary(self, X: Table) -> Summary:
         """The rule's size, the rows in each piece and outside, and what each line rejects."""
-        from polyra_logic.export.summary import summarise
+        from polyra_logic.report.summary import summarise
 
         return summarise(self, X)
 
@@ -252,19 +252,19 @@ class Region(ABC):
 
     def to_text(self) -> str:
         """The region, exactly, as plain text."""
-        from polyra_logic.export.text import to_text
+        from polyra_logic.notation.text import to_text
 
         return to_text(self)
 
     def to_latex(self, style: Literal["named", "matrix"] = "named") -> str:
         """The region, exactly, for math mode: as named inequalities, or as `A x <= b` pieces."""
-        from polyra_logic.export.latex import to_latex
+        from polyra_logic.notation.latex import to_latex
 
         return to_latex(self, style)
 
     def to_sympy(self) -> Any:
         """The region as a sympy Boolean expression."""
-        from polyra_logic.export.symbolic import to_sympy
+        from polyra_logic.notation.symbolic import to_sympy
 
         return to_sympy(self)
 
@@ -283,14 +283,14 @@ class Region(ABC):
         max_binaries: int = 1000,
     ) -> Milp:
         """Sparse matrices for `scipy.optimize.milp` or a file. See `add_region_constr`."""
-        from polyra_logic.export.mip.formulation import Style
-        from polyra_logic.export.mip.program import to_milp
+        from polyra_logic.mip.formulation import Style
+        from polyra_logic.mip.program import to_milp
 
         return to_milp(self, bounds, Style(formulation, margin, max_binaries))
 
     def save(self, path: PathLike, *, rows: bool = False) -> None:
         """Write a file that `load` reads back exactly. `rows` adds a swarm's training rows."""
-        from polyra_logic.export.storage import save
+        from polyra_logic.storage.archive import save
 
         save(self, path, rows)
 
@@ -314,17 +314,17 @@ class Region(ABC):
             at: Values for variables that are not drawn. The default is a typical point inside.
             color: Any matplotlib colour.
         """
-        from polyra_logic.export.plot import plot
+        from polyra_logic.plot.draw import plot
 
         return plot(self, ax, data, names, at, color)
 
     def __repr__(self) -> str:
-        from polyra_logic.export.text import brief_text
+        from polyra_logic.notation.text import brief_text
 
         return brief_text(self)
 
     def _repr_latex_(self) -> str | None:
-        from polyra_logic.export.latex import notebook_latex
+        from polyra_logic.notation.latex import notebook_latex
 
         return notebook_latex(self)
 

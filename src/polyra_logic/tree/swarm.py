@@ -12,13 +12,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from polyra_geom import Polyhedron
-from polyra_geom.arrays import Floats, Ints, frozen, thinned
+from polyra_geom.core.arrays import Floats, Ints, frozen, thinned
+from polyra_logic.data.names import Names, NamesLike, align, as_names, listed, positions, widen
+from polyra_logic.data.options import check_share
+from polyra_logic.data.tables import check_finite
 from polyra_logic.tree.build import halfspaces_of, implies
-from polyra_logic.tree.names import Names, NamesLike, align, as_names, listed, positions, widen
 from polyra_logic.tree.nodes import And, join, leaves
-from polyra_logic.tree.options import check_share
 from polyra_logic.tree.region import Region
-from polyra_logic.tree.tables import check_finite
 
 
 class Slabs(NamedTuple):

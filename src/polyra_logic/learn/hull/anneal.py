@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from polyra_geom.arrays import Singles
+from polyra_geom.core.arrays import Singles
 from polyra_logic.learn.hull.problem import CLEAR, Problem, unit
 from polyra_logic.learn.hull.smooth import Classifier, minimise, sigmoid, soft_max
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from polyra_geom import Polyhedron
-from polyra_geom.arrays import Floats, largest_magnitude, rounding_error
-from polyra_geom.decimals import around, rounded_normal
+from polyra_geom.core.arrays import Floats, largest_magnitude, rounding_error
+from polyra_geom.core.decimals import around, rounded_normal
 
 _COARSENESS = (1e-4, 1e-6, 1e-8)
 _MAX_TILT = 1e-3  # of the positives' extent along a plane's normal

@@ -8,17 +8,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from polyra_geom import BudgetError, Polyhedron
-from polyra_geom.arrays import Bools, Floats, Ints, Seed, generator
-from polyra_geom.parallel import one_blas_thread
+from polyra_geom.core.arrays import Bools, Floats, Ints, Seed, generator
+from polyra_geom.core.parallel import one_blas_thread
+from polyra_logic.data.options import check_count
+from polyra_logic.data.tables import Table, training_rows
 from polyra_logic.learn.hull.anneal import Annealer
 from polyra_logic.learn.hull.digits import with_short_numbers
 from polyra_logic.learn.hull.problem import Problem
 from polyra_logic.learn.swarm.columns import column_order
 from polyra_logic.tree.build import halfspaces_of
 from polyra_logic.tree.nodes import And, Or, join
-from polyra_logic.tree.options import check_count
 from polyra_logic.tree.region import Region
-from polyra_logic.tree.tables import Table, training_rows
 
 USUAL_HALFSPACES, MAX_HALFSPACES = 15, 2000
 

@@ -7,9 +7,9 @@ import math
 
 import numpy as np
 
-from polyra_geom.arrays import Bools, Floats, Singles
-from polyra_geom.kernels.pch import BELT_PADDING, refine_plane
-from polyra_geom.parallel import progress
+from polyra_geom.core.arrays import Bools, Floats, Singles
+from polyra_geom.core.parallel import progress
+from polyra_logic.learn.hull.pch_kernels import BELT_PADDING, refine_plane
 from polyra_logic.learn.hull.problem import Problem, unit
 
 _ROUNDS = 15

@@ -6,9 +6,9 @@ Normals point outward, and each plane touches the positives.
 import numpy as np
 
 from polyra_geom import Polyhedron
-from polyra_geom.arrays import Bools, Floats, Singles
-from polyra_geom.span import supporting
-from polyra_geom.tolerance import NEGLIGIBLE, TOLERANCE
+from polyra_geom.core.arrays import Bools, Floats, Singles
+from polyra_geom.core.tolerance import NEGLIGIBLE, TOLERANCE
+from polyra_geom.points.span import supporting
 
 _SINGLE = np.finfo(np.float32)
 CLEAR = 100 * float(_SINGLE.eps)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from polyra_geom.arrays import Singles
+from polyra_geom.core.arrays import Singles
 from polyra_logic.learn.hull.problem import Problem, unit
 
 _BATCH = 256

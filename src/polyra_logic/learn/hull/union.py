@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 
-from polyra_geom.arrays import Floats, Ints, Singles
+from polyra_geom.core.arrays import Floats, Ints, Singles
 from polyra_logic.learn.hull.problem import Problem
 from polyra_logic.learn.hull.smooth import Classifier
 from polyra_logic.learn.rule.outline.fitted import FittedRule

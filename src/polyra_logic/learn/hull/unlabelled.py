@@ -5,11 +5,11 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from polyra_geom import Polyhedron
-from polyra_geom.arrays import Bools, Floats, Ints, unit_rows
-from polyra_geom.convex import Convex
-from polyra_geom.enclosure import Encloser, Enclosure, Prices
-from polyra_geom.span import Span, supporting
-from polyra_geom.tolerance import ACCURACY, NEGLIGIBLE
+from polyra_geom.core.arrays import Bools, Floats, Ints, unit_rows
+from polyra_geom.core.tolerance import ACCURACY, NEGLIGIBLE
+from polyra_geom.points.enclosure import Encloser, Enclosure, Prices
+from polyra_geom.points.span import Span, supporting
+from polyra_geom.solve.convex import Convex
 from polyra_logic.learn.rule.outline.fitted import MAX_SLANTED_COLUMNS
 
 _WORKING_ROWS = 20_000

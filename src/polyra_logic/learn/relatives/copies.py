@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from polyra_geom.arrays import Bools, Floats, Ints, thinned
-from polyra_geom.parallel import blocks
+from polyra_geom.core.arrays import Bools, Floats, Ints, thinned
+from polyra_geom.core.parallel import blocks
 from polyra_logic.learn.relatives.lookalikes import are_lookalikes
 
 _CELLS_PER_BLOCK = 1 << 16  # stays in the cache

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from polyra_geom.arrays import Floats, Ints
+from polyra_geom.core.arrays import Floats, Ints
 from polyra_logic.learn.relatives.copies import originals_of
 from polyra_logic.learn.relatives.logs import count_blocks
 

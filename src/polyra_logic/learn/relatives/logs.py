@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from polyra_geom.arrays import Bools, Floats, Ints
+from polyra_geom.core.arrays import Bools, Floats, Ints
 from polyra_logic.learn.relatives.steps import typical
 
 _LEAST_ROWS = 40

@@ -6,7 +6,7 @@ does. And beside its own long tail, most values of another column look alike.
 
 import numpy as np
 
-from polyra_geom.arrays import Floats, Ints
+from polyra_geom.core.arrays import Floats, Ints
 from polyra_logic.learn.relatives.steps import typical
 
 _PAIRS = 1024

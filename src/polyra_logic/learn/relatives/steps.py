@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from polyra_geom.arrays import Floats
+from polyra_geom.core.arrays import Floats
 
 
 def typical(steps: Floats) -> Floats:

@@ -12,9 +12,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from polyra_geom import BudgetError, EmptyError, Polyhedron, UnboundedError
-from polyra_geom.arrays import Bools, Floats, Seed, generator
 from polyra_geom.backends import BackendLike, resolve_backend
-from polyra_geom.parallel import one_blas_thread, progress
+from polyra_geom.core.arrays import Bools, Floats, Seed, generator
+from polyra_geom.core.parallel import one_blas_thread, progress
+from polyra_logic.data.names import Names, positions, widen
+from polyra_logic.data.tables import Table, rows_for
 from polyra_logic.learn.rule.layout import count_facets, factored, in_reading_order
 from polyra_logic.learn.rule.prune import Pruner, needed_by
 from polyra_logic.learn.rule.settings import RuleSettings, too_few
@@ -28,11 +30,9 @@ from polyra_logic.query.shape import vertices
 from polyra_logic.rewrite.simplify import simplify
 from polyra_logic.tree.build import union_of
 from polyra_logic.tree.hull import Hull
-from polyra_logic.tree.names import Names, positions, widen
 from polyra_logic.tree.nodes import And, Halfspace, Not, Or, join, operands, over_same_names
 from polyra_logic.tree.region import Region
 from polyra_logic.tree.swarm import Swarm, swarms_in, training_rows_in
-from polyra_logic.tree.tables import Table, rows_for
 
 if TYPE_CHECKING:
     from polyra_logic.learn.rule.outline.fitted import FittedRule

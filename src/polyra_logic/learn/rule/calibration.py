@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polyra_geom.arrays import Bools, Floats, Ints
+from polyra_geom.core.arrays import Bools, Floats, Ints
 from polyra_logic.learn.rule.draft import Draft
 
 FOLDS = 5

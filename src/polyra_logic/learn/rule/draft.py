@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polyra_geom.arrays import Bools, Floats, Ints
-from polyra_geom.parallel import blocks
-from polyra_geom.tolerance import TINY
+from polyra_geom.core.arrays import Bools, Floats, Ints
+from polyra_geom.core.parallel import blocks
+from polyra_geom.core.tolerance import TINY
 
 _ROWS_PER_BLOCK = 1 << 13
 _DRIFT = 0.02  # of a line's width; about the step of a normal tail

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from polyra_geom import Polyhedron
-from polyra_geom.arrays import Bools, Floats
+from polyra_geom.core.arrays import Bools, Floats
 from polyra_logic.learn.relatives import find_relatives
 from polyra_logic.learn.relatives.copies import fingerprints
 from polyra_logic.learn.rule import finish

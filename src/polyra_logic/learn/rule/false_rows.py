@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from polyra_geom.arrays import Bools, Floats
+from polyra_geom.core.arrays import Bools, Floats
 
 _USUAL_COUNT = 6144  # a line is then worth a dozen of them a term, which is above their noise
 _SHARES = {"swapped": 0.17, "anywhere": 0.04, "between": 0.12}

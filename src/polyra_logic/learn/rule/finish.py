@@ -3,9 +3,9 @@
 import numpy as np
 
 from polyra_geom import Polyhedron
-from polyra_geom.arrays import Floats, Ints
-from polyra_geom.convex import Convex
-from polyra_geom.decimals import round_up
+from polyra_geom.core.arrays import Floats, Ints
+from polyra_geom.core.decimals import round_up
+from polyra_geom.solve.convex import Convex
 from polyra_logic.learn.rule.draft import Draft, Sides
 
 _INWARD = 0.3  # of its room, a bound may also move in; it then moves out by little on average

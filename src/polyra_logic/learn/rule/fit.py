@@ -6,17 +6,17 @@ import warnings
 from typing import Literal
 
 from polyra_geom import LPBackend
-from polyra_geom.arrays import Floats, Seed, generator
-from polyra_geom.parallel import one_blas_thread, progress
+from polyra_geom.core.arrays import Floats, Seed, generator
+from polyra_geom.core.parallel import one_blas_thread, progress
+from polyra_logic.data.columns import described, numeric_columns
+from polyra_logic.data.names import Names, default_names
+from polyra_logic.data.tables import Table
 from polyra_logic.learn.rule.layout import factored, in_reading_order
 from polyra_logic.learn.rule.prune import Pruner
 from polyra_logic.learn.rule.settings import RuleSettings, too_few
 from polyra_logic.tree.build import union_of
-from polyra_logic.tree.columns import described, numeric_columns
-from polyra_logic.tree.names import Names, default_names
 from polyra_logic.tree.nodes import And
 from polyra_logic.tree.region import Region
-from polyra_logic.tree.tables import Table
 
 
 def fit_rule(

@@ -7,9 +7,9 @@ from typing import TypeAlias
 import numpy as np
 
 from polyra_geom import Polyhedron
-from polyra_geom.arrays import Ints
+from polyra_geom.core.arrays import Ints
+from polyra_logic.data.names import Names
 from polyra_logic.tree.build import halfspaces_of, union_of
-from polyra_logic.tree.names import Names
 from polyra_logic.tree.nodes import And, Or, join
 from polyra_logic.tree.region import Region
 

@@ -15,7 +15,7 @@ from functools import cached_property
 import numpy as np
 
 from polyra_geom import Polyhedron
-from polyra_geom.arrays import Bools, Floats, Ints
+from polyra_geom.core.arrays import Bools, Floats, Ints
 from polyra_logic.learn.rule.draft import Draft, Sides, values_along
 from polyra_logic.learn.rule.false_rows import false_rows
 from polyra_logic.learn.rule.lines.bounds import draft_of

@@ -11,8 +11,8 @@ from typing import TypeVar
 import numpy as np
 
 from polyra_geom import Backend, LPBackend, Polyhedron, Verdict
-from polyra_geom.arrays import Bools
-from polyra_geom.redundancy import drop_one_by_one
+from polyra_geom.core.arrays import Bools
+from polyra_geom.polytope.redundancy import drop_one_by_one
 
 Piece = TypeVar("Piece")
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from polyra_geom import BudgetError
+from polyra_logic.data.options import check_count, check_share
 from polyra_logic.learn.swarm.calibration import check_enough_rows, default_coverage
-from polyra_logic.tree.options import check_count, check_share
 
 USUAL_GROWTH = 0.05
 _STRAY_SHARE_OF_MISSES = 0.5  # the other half is left for fresh rows just beyond the bounds

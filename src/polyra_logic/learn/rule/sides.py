@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from polyra_geom.arrays import Bools, Floats
-from polyra_geom.decimals import sum_error
+from polyra_geom.core.arrays import Bools, Floats
+from polyra_geom.core.decimals import sum_error
 from polyra_logic.learn.rule.draft import Sides, values_along
 from polyra_logic.learn.rule.tails import outermost, tail_scale
 

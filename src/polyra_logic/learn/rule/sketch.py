@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polyra_geom.arrays import Bools, Floats
+from polyra_geom.core.arrays import Bools, Floats
 
 
 class Part(NamedTuple):

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from polyra_geom.arrays import Bools, Floats, Ints
-from polyra_geom.neighbours import Neighbours
+from polyra_geom.core.arrays import Bools, Floats, Ints
+from polyra_geom.points.neighbours import Neighbours
 from polyra_logic.learn.rule.tails import outermost
 
 _REFERENCE_ROWS = 4000

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from polyra_geom.arrays import Floats, Singles
+from polyra_geom.core.arrays import Floats, Singles
 
 TAIL_ROWS = 10
 """The rows that a tail is judged by. Fewer are noisy; more reach into the bulk of a small table."""

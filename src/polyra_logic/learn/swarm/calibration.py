@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from polyra_geom.arrays import Floats, Ints
-from polyra_geom.tolerance import UNCHANGED
+from polyra_geom.core.arrays import Floats, Ints
+from polyra_geom.core.tolerance import UNCHANGED
 
 if TYPE_CHECKING:
-    from polyra_geom.extremes import Extremes
+    from polyra_logic.learn.swarm.extremes import Extremes
 
 _MAX_PENDING = 1 << 20
 _ENOUGH_MISSED_BLOCKS = 2

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polyra_geom.arrays import Floats, Ints
-from polyra_geom.tolerance import UNCHANGED
+from polyra_geom.core.arrays import Floats, Ints
+from polyra_geom.core.tolerance import UNCHANGED
 from polyra_logic.learn.swarm.selection import Selection
 
 _FLAT_VARIANCE = 1e-8  # whitening stretches a flat direction by its root, which rounding can bear

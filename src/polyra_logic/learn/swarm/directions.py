@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from polyra_geom.arrays import Floats, Ints
+from polyra_geom.core.arrays import Floats, Ints
 from polyra_logic.learn.swarm.columns import Columns
 
 BLOCK = 32

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 
-from polyra_geom.arrays import Floats, Seed, generator
-from polyra_geom.parallel import one_blas_thread
+from polyra_geom.core.arrays import Floats, Seed, generator
+from polyra_geom.core.parallel import one_blas_thread
+from polyra_logic.data.partitions import InMemory, OnDask, Partitions, is_dask
+from polyra_logic.data.tables import Table
 from polyra_logic.learn.swarm.calibration import allowed_misses
 from polyra_logic.learn.swarm.settings import Settings
 from polyra_logic.learn.swarm.sifting import Sifted
 from polyra_logic.query.membership import vouch_for_rows
-from polyra_logic.tree.partitions import InMemory, OnDask, Partitions, is_dask
 from polyra_logic.tree.swarm import Slabs, Swarm
-from polyra_logic.tree.tables import Table
 
 
 def fit_swarm(

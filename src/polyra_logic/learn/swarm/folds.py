@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from polyra_geom.arrays import Floats
+from polyra_geom.core.arrays import Floats
 from polyra_logic.learn.swarm.calibration import LOG_FOLDS, allowed_misses, folds_to_fit
 from polyra_logic.learn.swarm.members import Members
 from polyra_logic.learn.swarm.settings import Settings

@@ -6,8 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from polyra_geom.arrays import Floats, Ints
-from polyra_geom.extremes import (
+from polyra_geom.core.arrays import Floats, Ints
+from polyra_logic.learn.swarm.columns import Columns
+from polyra_logic.learn.swarm.directions import BLOCK
+from polyra_logic.learn.swarm.extremes import (
     Cuts,
     Extremes,
     PointIndex,
@@ -16,8 +18,6 @@ from polyra_geom.extremes import (
     merge_extremes,
     put_outermost_first,
 )
-from polyra_logic.learn.swarm.columns import Columns
-from polyra_logic.learn.swarm.directions import BLOCK
 from polyra_logic.learn.swarm.selection import Selection
 
 MAX_TREE_COLUMNS = 5

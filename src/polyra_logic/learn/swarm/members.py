@@ -5,16 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from polyra_geom.arrays import Floats, rounding_error
-from polyra_geom.extremes import (
-    Cuts,
-    Extremes,
-    PointIndex,
-    extremes_along,
-    merge_extremes,
-    whitening_error,
-)
-from polyra_geom.parallel import blocks, run, thread_count
+from polyra_geom.core.arrays import Floats, rounding_error
+from polyra_geom.core.parallel import blocks, run, thread_count
 from polyra_logic.learn.swarm import indexes
 from polyra_logic.learn.swarm.calibration import LEAST_WIDTH, Needs, needs_of
 from polyra_logic.learn.swarm.columns import Columns
@@ -23,6 +15,14 @@ from polyra_logic.learn.swarm.directions import (
     block_of,
     draw_directions,
     draw_indices,
+)
+from polyra_logic.learn.swarm.extremes import (
+    Cuts,
+    Extremes,
+    PointIndex,
+    extremes_along,
+    merge_extremes,
+    whitening_error,
 )
 from polyra_logic.learn.swarm.indexes import MAX_TREE_COLUMNS, PartitionedIndex, centred_points
 from polyra_logic.learn.swarm.selection import Selection
@@ -205,7 +205,7 @@ class Members:
         return Cuts(direction, sign, bound + self.error[direction])
 
     def _trim(self, points: Floats, members: slice) -> None:
-        from polyra_geom.kernels.trim import trimmed_slabs
+        from polyra_logic.learn.swarm.trim_kernels import trimmed_slabs
 
         cuts, need = self._generous(members), np.zeros(points.shape[1])
         trimmed_slabs(

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from polyra_geom.arrays import Floats, Ints
-from polyra_logic.tree.partitions import InMemory, Partitions, Result
+from polyra_geom.core.arrays import Floats, Ints
+from polyra_logic.data.partitions import InMemory, Partitions, Result
 
 
 class Selection:

@@ -3,9 +3,9 @@
 import math
 from dataclasses import dataclass
 
-from polyra_geom.parallel import thread_count
+from polyra_geom.core.parallel import thread_count
+from polyra_logic.data.options import check_count, check_share
 from polyra_logic.learn.swarm.calibration import allowed_misses, check_enough_rows, default_coverage
-from polyra_logic.tree.options import check_count, check_share
 
 MAX_MEMBERS = 20_000_000
 MAX_SLABS = 1024

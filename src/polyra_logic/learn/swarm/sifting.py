@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polyra_geom.arrays import Floats, Ints
+from polyra_geom.core.arrays import Floats, Ints
+from polyra_logic.data.partitions import InMemory, Partitions
 from polyra_logic.learn.relatives import find_relatives
 from polyra_logic.learn.swarm.columns import Columns, Ends
 from polyra_logic.learn.swarm.selection import Selection, edges_of
 from polyra_logic.learn.swarm.settings import Settings
-from polyra_logic.tree.partitions import InMemory, Partitions
 
 _MAGNITUDES = 1e-140, 1e140  # their squares must be floats
 _CELLS_PER_SEARCH = 1 << 22  # small partitions are searched together, up to 32 MiB

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from polyra_geom.arrays import Bools, Floats
+from polyra_geom.core.arrays import Bools, Floats
 from polyra_logic.learn.rule.draft import Sides, holding
 from polyra_logic.learn.rule.lines.coefficients import terms_of
 from polyra_logic.learn.rule.lines.cover import Price

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from polyra_geom.arrays import Floats, Ints
+from polyra_geom.core.arrays import Floats, Ints
 from polyra_logic.learn.rule.draft import values_along
 from polyra_logic.learn.rule.lines.coefficients import MAX_DIGITS, distinct, shortened
 from polyra_logic.learn.rule.lines.regression import (

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from polyra_geom.arrays import Floats
+from polyra_geom.core.arrays import Floats
 
 MAX_DIGITS = 6
 _RANGE_TERMS = 0.7  # a piece's own range often replaces a shared one

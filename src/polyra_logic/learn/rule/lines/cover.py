@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polyra_geom.arrays import Floats, Ints
+from polyra_geom.core.arrays import Floats, Ints
 from polyra_logic.learn.rule.lines.kernels import Words, overlaps
 
 _PASSES = 3

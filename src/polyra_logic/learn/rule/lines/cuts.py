@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polyra_geom.arrays import Floats, Ints
-from polyra_geom.decimals import round_up
+from polyra_geom.core.arrays import Floats, Ints
+from polyra_geom.core.decimals import round_up
 
 MIN_PIECE_ROWS = 16
 _QUANTILES = np.array([0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97])

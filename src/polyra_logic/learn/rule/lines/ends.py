@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from polyra_geom.arrays import Bools, Floats
+from polyra_geom.core.arrays import Bools, Floats
 from polyra_logic.learn.rule.draft import values_along
 
 MARGIN = 0.7

@@ -7,9 +7,9 @@ import numpy as np
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from polyra_geom.arrays import Ints, Singles
-from polyra_geom.kernels.jit import helper, kernel
-from polyra_geom.kernels.primitives import unsigned
+from polyra_geom.core.arrays import Ints, Singles
+from polyra_geom.core.jit import helper, kernel
+from polyra_geom.core.primitives import unsigned
 
 Words = NDArray[np.uint64]
 

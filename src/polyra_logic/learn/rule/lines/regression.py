@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from polyra_geom.arrays import Floats, Ints
-from polyra_geom.parallel import blocks
+from polyra_geom.core.arrays import Floats, Ints
+from polyra_geom.core.parallel import blocks
 
 _EXPLAINED = 1e-9  # a variance that is left by rounding alone
 _TARGETS_PER_BLOCK = 128

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polyra_geom.arrays import Bools, Floats, Singles
+from polyra_geom.core.arrays import Bools, Floats, Singles
 from polyra_logic.learn.rule.lines import candidates, kernels
 from polyra_logic.learn.rule.lines.coefficients import distinct, terms_of
 from polyra_logic.learn.rule.lines.cover import Cover, Offers, Price

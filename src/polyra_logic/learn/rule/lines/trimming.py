@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from polyra_geom.arrays import Bools, Floats, Ints
+from polyra_geom.core.arrays import Bools, Floats, Ints
 from polyra_logic.learn.rule.draft import values_along
 from polyra_logic.learn.rule.lines.cover import Price
 from polyra_logic.learn.rule.lines.ends import MARGIN, Ends

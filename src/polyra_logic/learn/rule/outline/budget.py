@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from polyra_geom.enclosure import Enclosure
+from polyra_geom.points.enclosure import Enclosure
 from polyra_logic.learn.rule.outline.cloud import Cloud, Piece
 from polyra_logic.learn.rule.outline.puzzle import Puzzle
 

@@ -4,15 +4,15 @@ from collections import deque
 
 import numpy as np
 
-from polyra_geom.arrays import Bools, Floats, Ints
-from polyra_geom.rays import Rays
-from polyra_geom.tolerance import ACCURACY
+from polyra_geom.core.arrays import Bools, Floats, Ints
+from polyra_geom.core.tolerance import ACCURACY
+from polyra_geom.points.rays import Rays
+from polyra_logic.data.names import Names
 from polyra_logic.learn.rule.outline.cloud import Cloud, Piece
 from polyra_logic.learn.rule.outline.gaps import widest_gap
 from polyra_logic.learn.swarm.fit import fit_swarm
 from polyra_logic.query.membership import holds
 from polyra_logic.query.swarms import with_members
-from polyra_logic.tree.names import Names
 from polyra_logic.tree.swarm import Slabs, Swarm
 
 MAX_PIECES = 96

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polyra_geom.arrays import EPSILON, Bools, Floats, Ints
-from polyra_geom.enclosure import Encloser, Enclosure, Prices
-from polyra_geom.kernels.rays import least_depths
-from polyra_geom.tolerance import CLEAR
+from polyra_geom.core.arrays import EPSILON, Bools, Floats, Ints
+from polyra_geom.core.tolerance import CLEAR
+from polyra_geom.points.enclosure import Encloser, Enclosure, Prices
+from polyra_geom.points.ray_kernels import least_depths
 
 _ROWS_PER_LEVEL = 10  # a column with this many rows for each distinct value is discrete
 _MAX_FACET_PRICE = 0.15

@@ -6,13 +6,13 @@ from itertools import chain, product
 import numpy as np
 
 from polyra_geom import Polyhedron
-from polyra_geom.arrays import (
+from polyra_geom.core.arrays import (
     Bools,
     Floats,
     satisfied,
 )
-from polyra_geom.decimals import around, rounded_normal
-from polyra_geom.enclosure import Enclosure
+from polyra_geom.core.decimals import around, rounded_normal
+from polyra_geom.points.enclosure import Enclosure
 from polyra_logic.learn.rule.outline.cloud import Cloud, Piece
 
 _ROWS_OF_ROOM = 6  # the outermost row rarely lies farther inside the true edge than this many rows

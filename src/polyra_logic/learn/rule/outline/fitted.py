@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polyra_geom import Polyhedron
-from polyra_geom.arrays import Floats, Ints
-from polyra_geom.convex import Convex
-from polyra_geom.parallel import blocks
+from polyra_geom.core.arrays import Floats, Ints
+from polyra_geom.core.parallel import blocks
+from polyra_geom.solve.convex import Convex
+from polyra_logic.data.names import default_names
 from polyra_logic.learn.rule.outline.budget import Shortener
 from polyra_logic.learn.rule.outline.carve import MAX_PIECES, carve, split_at_gaps
 from polyra_logic.learn.rule.outline.cloud import Cloud, Piece
@@ -18,7 +19,6 @@ from polyra_logic.learn.rule.outline.evenness import evenness
 from polyra_logic.learn.rule.outline.puzzle import Puzzle
 from polyra_logic.query.intervals import intervals
 from polyra_logic.tree.build import union_of
-from polyra_logic.tree.names import default_names
 from polyra_logic.tree.swarm import Swarm
 
 MAX_SLANTED_COLUMNS = 32

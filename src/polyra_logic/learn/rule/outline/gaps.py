@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from polyra_geom.arrays import Bools, Floats
+from polyra_geom.core.arrays import Bools, Floats
 
 _MIN_SHARE = 0.04
 _EMPTIED_ROWS = 15  # a gap counts if evenly spread rows would put this many into it

@@ -12,8 +12,8 @@ from itertools import count
 
 import numpy as np
 
-from polyra_geom.arrays import Floats, Ints
-from polyra_geom.enclosure import Enclosure, without_facet
+from polyra_geom.core.arrays import Floats, Ints
+from polyra_geom.points.enclosure import Enclosure, without_facet
 from polyra_logic.learn.rule.outline.cloud import Cloud, Piece
 
 _NEIGHBOURS = 4

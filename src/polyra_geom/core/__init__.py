@@ -1,0 +1,1 @@
+"""What all geometry stands on: arrays, polyhedra, results, tolerances, threads and kernels."""

@@ -1,0 +1,60 @@
+"""Halfspaces with few digits. Normals are rounded first, and bounds then go outward."""
+
+import math
+from decimal import ROUND_CEILING, Context, Decimal
+
+import numpy as np
+
+from polyra_geom.core.arrays import Bools, Floats, largest_magnitude, ordered_dot, rounding_error
+from polyra_geom.core.polyhedron import Polyhedron
+
+_EXACT = Context(prec=40)
+
+
+def round_up(value: float, room: float) -> float:
+    """The roundest number from `value` to `value + room`."""
+    if value <= 0 <= value + room:
+        return 0.0
+    exact, coarsest = Decimal(repr(value)), Decimal(max(abs(value), room)).adjusted() + 1
+    for place in range(coarsest, coarsest - 18, -1):
+        rounded = float(
+            exact.scaleb(-place, _EXACT).to_integral(ROUND_CEILING).scaleb(place, _EXACT)
+        )
+        if value <= rounded <= value + room:
+            return rounded
+    return value
+
+
+def rounded_normal(normal: Floats, width: Floats, coarseness: float, pivot: int) -> Floats:
+    """The normal with 1 or -1 at the pivot. A term's last digit is worth about `coarseness`.
+
+    That is a share of the most that any term varies over its variable's `width`.
+    """
+    size, influence = abs(normal[pivot]), (np.abs(normal) * width).max()
+    places = -np.floor(np.log10(coarseness * influence / size / width)).astype(int)
+    rounded = np.array(
+        [round(float(c), int(p)) for c, p in zip(normal / size, places, strict=True)]
+    )
+    rounded[pivot] = math.copysign(1, normal[pivot])
+    return rounded
+
+
+def around(A: Floats, rows: Floats, room: Floats, margin: Floats | float = 0.0) -> Polyhedron:
+    """Halfspaces that hold the rows by `margin`, and then go up to `room` farther to be round."""
+    ordered = np.asfortranarray(rows)
+    reach = np.array([ordered_dot(a[a != 0], ordered[:, a != 0]).max() for a in A])
+    whole = (rows == np.round(rows)).all(axis=0)
+    reach += sum_error(A, largest_magnitude(rows), whole) + margin
+    b = [round_up(float(value), float(free)) for value, free in zip(reach, room, strict=True)]
+    return Polyhedron(A, b)
+
+
+def sum_error(A: Floats, magnitude: Floats, whole: Bools) -> Floats:
+    """The padding that holds rows in any arithmetic. Some sums come out the same in all.
+
+    `magnitude` bounds the size of each column, and `whole` marks the columns of whole numbers.
+    """
+    used = A != 0
+    counted = ((np.round(A) == A) & whole | ~used).all(axis=1) & (np.abs(A) @ magnitude < 2**53)
+    plain = (used.sum(axis=1) <= 2) & (np.abs(A) == used).all(axis=1)
+    return np.where(counted | plain, 0, rounding_error(A, magnitude))

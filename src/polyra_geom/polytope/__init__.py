@@ -1,0 +1,1 @@
+"""The shape of polytopes: corners, shadows, volumes, samples, balls and redundant rows."""

@@ -1,0 +1,133 @@
+"""The corners of polyhedra, and of their unions."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from decimal import Decimal
+
+import numpy as np
+
+from polyra_geom.core.arrays import EPSILON, Bools, Floats, Ints
+from polyra_geom.core.errors import SolverError
+from polyra_geom.core.parallel import blocks
+from polyra_geom.core.polyhedron import Polyhedron
+from polyra_geom.core.tolerance import ACCURACY, TOLERANCE
+from polyra_geom.polytope.closures import nearly_contains
+from polyra_geom.polytope.corners import union_corners
+from polyra_geom.polytope.dissection import Brick, as_limits, dissect, shuffled, union_formula
+from polyra_geom.polytope.planes import Planes
+from polyra_geom.polytope.qhull import qhull
+from polyra_geom.polytope.rounding import Rounded, faithfully_rounded
+from polyra_geom.solve.boxes import as_box
+from polyra_geom.solve.convex import Convex
+
+FEW_CORNERS = 100
+"""Up to this many, exact arithmetic is about as fast as setting up floating point."""
+_ALWAYS_QHULL = 7
+_QHULL_CORNERS = 1_000_000
+_CELLS_PER_BLOCK = 1 << 17
+
+
+def most_corners(rows: int, dimension: int) -> int:
+    """McMullen's upper bound on the corners of a polytope with so many facets."""
+    down, up = dimension // 2, (dimension + 1) // 2
+    if rows <= dimension or not dimension:
+        return 1
+    return math.comb(rows - up, down) + math.comb(rows - down - 1, up - 1)
+
+
+def vertices(pieces: Sequence[Polyhedron], max_meetings: int = 1) -> Floats:
+    """The corners of the closure of a union of pieces, each of which holds a point.
+
+    Args:
+        pieces: At least one.
+        max_meetings: The most pieces and intersections of pieces to look at.
+    """
+    found = _by_qhull(pieces[0]) if len(pieces) == 1 else _of_rectangles(pieces)
+    return union_corners(pieces, max_meetings) if found is None else found
+
+
+def rounded_vertices(rounded: Rounded) -> Floats:
+    """The corners of a bounded set in its rounded coordinates; one on many planes may repeat."""
+    facets = qhull(rounded.A).equations  # each corner is a facet of the polar
+    return np.asarray(facets[:, :-1] / -facets[:, -1:])
+
+
+def _by_qhull(polyhedron: Polyhedron) -> Floats | None:
+    """The corners of a large polytope, if floating point can be seen to get them right."""
+    most = most_corners(len(polyhedron), polyhedron.dimension)
+    endless = polyhedron.dimension > _ALWAYS_QHULL and most > _QHULL_CORNERS
+    if most <= FEW_CORNERS or endless or as_box(polyhedron) is not None:
+        return None
+    convex = Convex.of(polyhedron)
+    if convex is not None and not convex.flat.any() and convex.is_bounded:
+        with suppress(SolverError, np.linalg.LinAlgError):
+            if (rounded := faithfully_rounded(convex)) is not None:
+                return _solved(rounded)
+    return None
+
+
+def _solved(rounded: Rounded) -> Floats | None:
+    """Each corner from the rows that Qhull puts it on, if it lies on all of them and no other."""
+    corners, rows = rounded_vertices(rounded), rounded.convex.polyhedron.take(rounded.rows)
+    near = 1 - max(ACCURACY, rounded.grain * TOLERANCE / EPSILON)
+    parts = blocks(len(corners), max(1, _CELLS_PER_BLOCK // len(rows)))
+    packed = np.concatenate([np.packbits(corners[b] @ rounded.A.T > near, axis=1) for b in parts])
+    counts = np.bitwise_count(packed).sum(axis=1)
+    simple = np.flatnonzero(counts == rounded.dimension)
+    others = np.flatnonzero(counts != rounded.dimension)
+    others = others[np.unique(packed[others], axis=0, return_index=True)[1]]
+    found = []
+    for group in [simple, *(others[counts[others] == n] for n in np.unique(counts[others]))]:
+        for block in blocks(len(group), max(1, 8 * _CELLS_PER_BLOCK // len(rows))):
+            touching: Bools = np.unpackbits(packed[group[block]], axis=1).view(bool)
+            on = (np.flatnonzero(touching) % touching.shape[1]).reshape(len(touching), -1)
+            points = _meeting_points(rows, on, rounded, corners[group[block]])
+            if points is None:
+                return None
+            found.append(points)
+    points = np.concatenate(found)
+    return points if nearly_contains(rows, points).all() else None
+
+
+def _meeting_points(rows: Polyhedron, on: Ints, rounded: Rounded, corners: Floats) -> Floats | None:
+    """Near each corner, the point that lies on all of its rows; None if some corner has none."""
+    if on.shape[1] < rounded.dimension:
+        return None
+    A, b = rows.A[on], rows.b[on]
+    points: Floats = rounded.lift(corners)
+
+    def sums(matrices: Floats, vectors: Floats) -> Floats:
+        return np.asarray(np.einsum("kij,kj->ki", matrices, vectors))
+
+    shares = (b - sums(A, points)) / (rows.b - rows.A @ rounded.origin)[on]
+    if on.shape[1] == rounded.dimension:
+        points += np.linalg.solve(rounded.A[on], shares[..., None])[..., 0] @ rounded.basis.T
+    else:
+        points += np.vecdot(np.linalg.pinv(rounded.A[on]), shares[:, None]) @ rounded.basis.T
+    points[np.abs(points) < 4 * EPSILON * rounded.reach] = 0
+    point, row = np.nonzero((np.count_nonzero(rows.A, axis=1) == 1)[on])
+    column = np.abs(A[point, row]).argmax(axis=1)
+    points[point, column] = b[point, row] / A[point, row, column] + 0.0
+    terms = np.abs(b) + sums(np.abs(A), np.abs(points))
+    return points if (np.abs(b - sums(A, points)) <= TOLERANCE * terms).all() else None
+
+
+def _of_rectangles(pieces: Sequence[Polyhedron]) -> Floats | None:
+    """The corners of upright rectangles: where the mixed difference of membership is not zero."""
+    if pieces[0].dimension != 2 or not (rows := pieces[0].intersect(*pieces[1:])).A.any(1).all():
+        return None
+    planes = Planes(rows.A, rows.b)
+    if (limits := as_limits(planes.rows)) is None:
+        return None
+    terms, plane = planes.split(map(len, pieces)), Brick.everything(2)
+    if not all(any(dissect(plane, union_formula([term]), limits)) for term in terms):
+        return None  # some are flat
+    differences: Counter[tuple[Decimal, Decimal]] = Counter()
+    for (left, bottom), (right, top) in dissect(plane, shuffled(union_formula(terms)), limits):
+        differences.update([(left, bottom), (right, top)])
+        differences.subtract([(left, top), (right, bottom)])
+    corners = np.array([point for point, sign in differences.items() if sign], dtype=float)
+    corners = corners.reshape(-1, 2) + 0.0
+    return np.asarray(corners[np.isfinite(corners).all(axis=1)])

@@ -1,0 +1,1 @@
+"""Emptiness and optima of one polyhedron: exactly, or by HiGHS with the answer confirmed."""

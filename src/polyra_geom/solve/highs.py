@@ -1,0 +1,111 @@
+"""The one place that calls HiGHS. Callers shift and scale their problems first."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from polyra_geom.core.arrays import Floats
+from polyra_geom.core.errors import SolverError
+from polyra_geom.core.tolerance import ACCURACY
+
+_OPTIONS = {
+    "output_flag": False,
+    "presolve": "off",  # it costs more than these small problems do
+    "primal_feasibility_tolerance": ACCURACY,
+    "dual_feasibility_tolerance": ACCURACY,
+    "small_matrix_value": 1e-12,  # the least that HiGHS allows
+    "threads": 1,
+}
+# The dual simplex now and then ends without an answer; each of these has a different blind spot.
+_RETRIES: tuple[dict[str, object], ...] = ({"simplex_strategy": 4}, {"presolve": "on"})
+_OUT_OF_REACH = 1e15
+
+Status = Literal["optimal", "infeasible", "unbounded"]
+_STATUS: dict[str, Status] = {
+    "kOptimal": "optimal",
+    "kInfeasible": "infeasible",
+    "kUnbounded": "unbounded",
+}
+_per_thread = threading.local()
+
+
+@dataclass(frozen=True)
+class Solution:
+    """How a solve ended. `point` and the rows' dual `weights` are empty unless it is optimal."""
+
+    status: Status
+    point: Floats
+    weights: Floats
+
+
+def minimize(cost: Floats, A: Floats, b: Floats) -> Solution:
+    """Minimise `cost @ x` over free `x` with `A @ x <= b`."""
+    if np.isnan(b).any() or not (np.isfinite(A).all() and np.isfinite(cost).all()):
+        raise SolverError("a linear program overflowed; rescale the variables")
+    if not A.any():  # HiGHS calls a model without columns empty, whatever its rows say
+        if (b < 0).any():
+            return _unsolved("infeasible")
+        if cost.any():
+            return _unsolved("unbounded")
+        return Solution("optimal", np.zeros(len(cost)), np.zeros(len(b)))
+    # A tiny cost would pass for zero, and hide that the problem is unbounded.
+    size = np.abs(cost).max() or 1.0
+    if not hasattr(_per_thread, "solver"):
+        _per_thread.solver = _new_solver({})
+    for options in (None, *_RETRIES):
+        solver = _per_thread.solver if options is None else _new_solver(options)
+        _load(solver, cost / size, A, b)
+        _run(solver)
+        status = _STATUS.get(solver.getModelStatus().name)
+        if status == "optimal":
+            found = solver.getSolution()
+            weights = np.maximum(-size * np.array(found.row_dual), 0.0)
+            return Solution(status, np.array(found.col_value), weights)
+        if status is not None:
+            return _unsolved(status)
+    raise SolverError(f"HiGHS could not solve a linear program: {solver.getModelStatus().name}")
+
+
+def _run(solver: Any) -> None:
+    """Solve on a thread of its own.
+
+    The first solve on a thread fixes HiGHS's number of workers there, and any later model that
+    asks for another number fails. The caller's thread is left to the caller's models.
+    """
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(solver.run).result()
+
+
+def _unsolved(status: Status) -> Solution:
+    return Solution(status, np.empty(0), np.empty(0))
+
+
+def _new_solver(options: dict[str, object]) -> Any:
+    import highspy
+
+    solver = highspy.Highs()
+    for name, value in (_OPTIONS | options).items():
+        _check(solver.setOptionValue(name, value), f"the option {name}")
+    return solver
+
+
+def _load(solver: Any, cost: Floats, A: Floats, b: Floats) -> None:
+    height, width = A.shape
+    rows, columns = np.nonzero(A)
+    endless, upper = np.full(width, np.inf), np.where(b < _OUT_OF_REACH, b, np.inf)
+    starts = np.searchsorted(rows, np.arange(height)).astype(np.int32)
+    row_wise, minimise, offset, continuous = 2, 1, 0.0, np.zeros(width, dtype=np.int32)
+    status = solver.passModel(
+        *(width, height, len(rows), row_wise, minimise, offset, cost),
+        *(-endless, endless, np.full(height, -np.inf), upper),
+        *(starts, columns.astype(np.int32), A[rows, columns], continuous),
+    )
+    _check(status, "the model")
+
+
+def _check(status: Any, subject: str) -> None:
+    if status.name == "kError":
+        raise SolverError(f"HiGHS refused {subject}")

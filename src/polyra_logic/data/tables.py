@@ -1,0 +1,175 @@
+"""From arrays, data frames and mappings to checked matrices of floats."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from numbers import Integral, Number
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from polyra_geom.core.arrays import Floats
+from polyra_logic.data.cells import CellError, Cells, as_array, as_floats, cells_of
+from polyra_logic.data.names import Names, as_names, default_names, listed, positions
+
+if TYPE_CHECKING:
+    from polyra_logic.tree.region import Region
+
+Table: TypeAlias = Any
+"""An array, a data frame, or a mapping from names to columns or to single values."""
+
+
+class Selection(NamedTuple):
+    """Some columns of a table: as floats, not yet checked, and as they were given."""
+
+    rows: Floats
+    columns: Sequence[Cells] | Cells
+
+
+def training_rows(X: Table) -> tuple[Floats, Names]:
+    """All the columns of a table, and their names."""
+    columns = named_columns(X)
+    if columns is not None:
+        names = as_names(columns)
+        rows = stacked([cells_of(columns[name], name) for name in names], names)
+    else:
+        matrix = as_matrix(X)
+        matrix = matrix[:, None] if matrix.ndim == 1 else matrix
+        names = default_names(matrix.shape[1])
+        rows = _matrix_floats(matrix, names)
+    if not rows.size:
+        raise ValueError(f"the data has no {'columns' if len(rows) else 'rows'}")
+    check_finite(rows, names)
+    return rows, names
+
+
+def rows_for(region: Region, X: Table, *, allow_missing: bool = False) -> Floats:
+    """The columns of a table that a region reads, in its order; empty cells perhaps as NaN."""
+    rows = select(region, X).rows
+    check_finite(rows, region.variables, allow_missing=allow_missing)
+    return rows
+
+
+def select(region: Region, X: Table) -> Selection:
+    """The columns of a table that a region reads, in its order. A vector is one row."""
+    names = region.variables
+    columns = named_columns(X)
+    if columns is None:
+        matrix = as_matrix(X)
+        if matrix.ndim == 1:
+            one_column = len(names) == 1 and not 1 < len(region._declared) == len(matrix)
+            matrix = matrix[:, None] if one_column else matrix[None]
+        matrix = _by_position(matrix, region)
+        return Selection(_matrix_floats(matrix, names), matrix.T)
+    if absent := [name for name in names if name not in columns]:
+        raise ValueError(f"the data has no column {listed(absent)}; it has {listed(list(columns))}")
+    if not names:
+        height = _height([cells_of(column, name) for name, column in columns.items()])
+        return Selection(np.empty((height, 0)), [])
+    chosen = [cells_of(columns[name], name) for name in names]
+    return Selection(stacked(chosen, names), chosen)
+
+
+def check_finite(
+    rows: Floats, names: Names, *, allow_missing: bool = False, advice: str = "drop or fill it"
+) -> None:
+    """Raise for the first infinity, or NaN unless that is allowed. `advice` is for NaN."""
+    if rows.size and not (np.isfinite(rows.min()) and np.isfinite(rows.max())):
+        bad = np.isinf(rows) if allow_missing else ~np.isfinite(rows)
+        if bad.any():
+            row, column = divmod(int(bad.argmax()), len(names))
+            if np.isinf(rows[row, column]):
+                raise CellError(row, names[column], "holds infinity", "correct or drop it")
+            raise CellError(row, names[column], "holds NaN (a missing value)", advice)
+
+
+def as_matrix(X: Table) -> Cells:
+    """A table without names as a vector or matrix of its own type."""
+    try:
+        array = as_array(X)
+    except ValueError:
+        raise ValueError("the rows of the data differ in length") from None
+    if array.ndim > 2:
+        raise ValueError(f"the data must be rows by columns, but its shape is {array.shape}")
+    if not array.ndim and array.dtype.kind not in "biuf":
+        raise TypeError(f"expected an array, a data frame or a mapping, not a {type(X).__name__}")
+    return np.atleast_1d(array if np.ma.isMaskedArray(array) else np.asarray(array))
+
+
+def named_columns(X: Table) -> dict[str, Any] | None:
+    """The columns by name, each as its library holds it; None if they have no names."""
+    pairs = _labelled(X)
+    if pairs is None:
+        return None
+    # pandas numbers the columns of a plain array.
+    labels = [f"x{label}" if isinstance(label, Integral) else str(label) for label, _ in pairs]
+    as_names(filter(None, labels))
+    return dict(zip(labels, (values for _, values in pairs), strict=True))
+
+
+def stacked(columns: Sequence[Cells], names: Names) -> Floats:
+    """The columns side by side, as floats. A single value stands for a whole column."""
+    rows = np.empty((_height(columns), len(names)), order="F")
+    for place, (cells, name) in enumerate(zip(columns, names, strict=True)):
+        rows[:, place] = as_floats(cells, name)
+    return rows
+
+
+def _labelled(X: Table) -> list[tuple[Any, Any]] | None:
+    if isinstance(X, np.ndarray | np.void):
+        return [(name, X[name]) for name in X.dtype.names] if X.dtype.names else None
+    if isinstance(X, Mapping):
+        return list(X.items())
+    if hasattr(type(X), "_fields"):  # a named tuple, as from itertuples()
+        return list(zip(X._fields, X, strict=True))
+    if isinstance(X, list | tuple):
+        return _from_records(X)
+    if hasattr(type(X), "column_names") and hasattr(type(X), "columns"):  # pyarrow
+        return list(zip(X.column_names, X.columns, strict=True))
+    import narwhals as nw
+
+    table = nw.from_native(X, allow_series=True, pass_through=True)
+    if isinstance(table, nw.LazyFrame):
+        table = table.collect()
+    if isinstance(table, nw.DataFrame):
+        return [(column.name, column) for column in table.iter_columns()]
+    if not isinstance(table, nw.Series):
+        return None
+    if len(table) and all(isinstance(label, str) for label in getattr(X, "index", [0])):
+        return list(zip(X.index, X.array, strict=True))  # one row of a pandas frame
+    return [(table.name, table)] if isinstance(table.name, str) and table.name else None
+
+
+def _from_records(rows: Sequence[Any]) -> list[tuple[Any, Any]] | None:
+    """The columns of a list of rows that each carry names. A name that a row lacks is empty."""
+    if not rows or isinstance(rows[0], Number | str) or _labelled(rows[0]) is None:
+        return None
+    records = [dict(_labelled(row) or ()) for row in rows]
+    labels = dict.fromkeys(label for record in records for label in record)
+    return [(label, [record.get(label) for record in records]) for label in labels]
+
+
+def _by_position(matrix: Cells, region: Region) -> Cells:
+    names, width = region.variables, matrix.shape[1]
+    if width == len(names):
+        return matrix
+    if not names:
+        return matrix[:, :0]
+    if width == len(region._declared):
+        return matrix[:, positions(names, region._declared)]
+    if not matrix.size:
+        return np.empty((0, len(names)))
+    raise ValueError(f"the data has {width} columns, but the region has {listed(names)}")
+
+
+def _matrix_floats(matrix: Cells, names: Names) -> Floats:
+    if matrix.dtype.kind in "biuf":
+        return as_floats(matrix, "")
+    return stacked(list(matrix.T), names).reshape(matrix.shape)
+
+
+def _height(columns: Sequence[Cells]) -> int:
+    lengths = set(map(len, columns))
+    if len(lengths - {1}) > 1:
+        raise ValueError(f"the columns differ in length: {sorted(lengths)}")
+    return min(lengths - {1} or lengths, default=0)

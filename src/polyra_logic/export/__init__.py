@@ -1,1 +1,0 @@
-"""From a region to other notations."""

@@ -1,0 +1,1 @@
+"""Graded scores: how far a row lies beyond the slabs of a swarm."""

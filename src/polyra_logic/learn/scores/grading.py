@@ -1,0 +1,77 @@
+"""The outlier detector's graded score, and what it would be for rows that the fit has not seen."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from polyra_geom.core.arrays import Floats, Ints
+from polyra_logic.learn.relatives import Relatives
+from polyra_logic.learn.scores.constants import Constants, alone_in_a_column
+from polyra_logic.learn.scores.graded import FOR_ANOMALIES, FOR_HIDDEN_ANOMALIES, GradedSwarm, Lens
+from polyra_logic.learn.swarm.calibration import LOG_FOLDS, folds_to_fit
+
+_JUDGED_ROWS = 2000  # enough to weigh the coarse trees against the fine ones
+_HANDICAP = 0.35  # coarse trees decide only where they find a row far stranger than fine ones do
+_THINNING = 3  # a fit that only finds a threshold needs fewer trees
+
+
+class GradedScore:
+    """Higher is more normal.
+
+    Attributes:
+        left_out: The scores of the judged training rows, each by trees that left it out.
+    """
+
+    def __init__(
+        self,
+        rows: Floats,
+        relatives: Relatives,
+        judged: Ints,
+        groups: int,
+        rng: np.random.Generator,
+        n_jobs: int | None,
+    ) -> None:
+        """`judged` are distinct rows in random order, and `groups` counts the groups of trees."""
+        distinct = relatives.once(rows)
+        self._fine, self._coarse = (
+            GradedSwarm(rows, relatives, Lens(distinct, recipes, count, rng), rng, n_jobs)
+            for recipes, count in ((FOR_ANOMALIES, groups), (FOR_HIDDEN_ANOMALIES, groups // 4 + 1))
+        )
+        fine, coarse = (trees.grade(rows[judged]) for trees in (self._fine, self._coarse))
+        self._handicap = _HANDICAP + np.quantile(coarse, 0.9) - np.quantile(fine, 0.9)
+        scores = self._combined(fine, coarse)
+        alone = alone_in_a_column(rows, relatives.groups())[judged]
+        self._constants = Constants(distinct, scores, alone)
+        self.left_out: Floats = np.where(alone, self._constants.capped(scores), scores)
+
+    def of(self, rows: Floats) -> Floats:
+        """The score of each row."""
+        scores = self._combined(self._fine.grade(rows), self._coarse.grade(rows))
+        return np.where(self._constants.changed(rows), self._constants.capped(scores), scores)
+
+    def _combined(self, fine: Floats, coarse: Floats) -> Floats:
+        return np.asarray(-np.maximum(fine, coarse - self._handicap))
+
+
+def scores_of_stretches(
+    log: Floats,
+    n_blocks: int,
+    rate: float,
+    most: int,
+    groups: int,
+    rng: np.random.Generator,
+    n_jobs: int | None,
+) -> Floats:
+    """Scores of about `most` rows of a log, by fits that have not seen their stretches at all.
+
+    Trees that leave a stretch out are not enough: a few stretches decide the directions too.
+    """
+    fold_of = Relatives(len(log), n_blocks=n_blocks).groups() % LOG_FOLDS
+    scores = []
+    for fold in range(count := folds_to_fit(n_blocks, rate)):
+        seen, unseen = log[fold_of != fold], np.flatnonzero(fold_of == fold)
+        relatives = Relatives(len(seen), n_blocks=n_blocks - len(range(fold, n_blocks, LOG_FOLDS)))
+        judged = rng.permutation(len(seen))[:_JUDGED_ROWS]
+        score = GradedScore(seen, relatives, judged, -(-groups // _THINNING), rng, n_jobs)
+        scores.append(score.of(log[rng.permutation(unseen)[: most // count]]))
+    return np.concatenate(scores)

@@ -1,0 +1,1 @@
+"""Regions as text, LaTeX and sympy expressions, and back."""

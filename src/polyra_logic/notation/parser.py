@@ -1,0 +1,150 @@
+"""Reading rules from text, by the grammar in `rule.lark`."""
+
+import re
+from collections.abc import Callable
+from functools import cache
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+
+from polyra_logic.data.names import Names, NamesLike, as_names, listed
+from polyra_logic.tree.build import implies
+from polyra_logic.tree.linear import Linear, as_linear, compare, variables
+from polyra_logic.tree.nodes import FALSE, TRUE, And, Not, Or, join
+from polyra_logic.tree.region import Region
+from polyra_logic.tree.traversal import fold
+
+Parsed = TypeVar("Parsed")
+
+MAX_CHARACTERS = 1_000_000
+MAX_VARIABLES = 5_000
+
+_ESCAPE = re.compile(r"\\u\{([0-9a-f]+)\}|\\(.)")
+_SPELLINGS = {"=": "==", "≤": "<=", "≥": ">="}
+
+
+def parse(text: str, names: NamesLike | None = None) -> Region:
+    """The region that a rule describes. It reads all that `to_text` writes.
+
+    `names` sets the variables and their order; by default they come as the text first uses them.
+
+    >>> parse("0 <= x <= 1 and not (2 x + `net weight` > 3)")
+    0 <= x <= 1 and 2*x + `net weight` <= 3
+    """
+    region, declared = _read(text, names, _condition)
+    return region if names is None else region._over(declared, declared)
+
+
+def parse_expression(text: str) -> Linear:
+    """A linear expression, such as an objective."""
+    return _read(text, None, _quantity)[0]
+
+
+def _read(
+    text: str, names: NamesLike | None, expect: Callable[[Any], Parsed]
+) -> tuple[Parsed, Names]:
+    import lark
+
+    if not isinstance(text, str):
+        raise TypeError(f"parse() takes text, not a {type(text).__name__}")
+    if len(text) > MAX_CHARACTERS:
+        raise ValueError(f"the rule is longer than the limit of {MAX_CHARACTERS:,} characters")
+    try:
+        tree = _parser().parse(text)
+    except lark.UnexpectedInput as error:
+        raise ValueError(_complaint(error, text)) from None
+
+    def children(node: Any) -> Any:
+        return getattr(node, "children", ())
+
+    used = [_name(node.children[0]) for node in tree.iter_subtrees_topdown() if node.data == "name"]
+    declared = tuple(dict.fromkeys(used)) if names is None else as_names(names)
+    if missing := sorted(set(used) - set(declared)):
+        raise ValueError(f"the rule uses {listed(missing)}, but the names are {listed(declared)}")
+    if len(declared) > MAX_VARIABLES:
+        raise ValueError(f"the rule has more variables than the limit of {MAX_VARIABLES:,}")
+    known = dict(zip(declared, variables(declared), strict=True))
+    try:
+        with np.errstate(all="ignore"):  # an overflow is refused when its halfspace is built
+            parsed = expect(fold(tree, children, lambda node, parts: _build(node, parts, known)))
+    except TypeError as error:
+        raise ValueError(str(error)) from None
+    except ZeroDivisionError:
+        raise ValueError("the rule divides by zero") from None
+    return parsed, declared
+
+
+@cache
+def _parser() -> Any:
+    import lark
+
+    return lark.Lark.open("rule.lark", rel_to=__file__, parser="lalr", lexer="basic")
+
+
+def _complaint(error: Any, text: str) -> str:
+    if getattr(getattr(error, "token", None), "type", "") == "$END":
+        return "the rule ends too early" if text.strip() else "the rule is empty"
+    found = text[error.pos_in_stream :].split(maxsplit=1)[0][:20]
+    return (
+        f"cannot read the rule at line {error.line}, column {error.column}: {found!r}. "
+        f"A name that is not one word goes in `backticks`"
+    )
+
+
+def _name(token: str) -> str:
+    if not token.startswith("`"):
+        return str(token)
+    return _ESCAPE.sub(lambda m: m[2] or chr(min(int(m[1], 16), 0x10FFFF)), token[1:-1])
+
+
+def _build(node: Any, parts: list[Any], known: dict[str, Linear]) -> Any:
+    match getattr(node, "data", None):
+        case "name":
+            return known[_name(parts[0])]
+        case "number":
+            return as_linear(float(parts[0]))
+        case "scaled":
+            return float(parts[0]) * parts[1]
+        case "truth":
+            return TRUE if parts[0].lower() == "true" else FALSE
+        case "signed":
+            return _quantity(parts[1]) * (-1 if parts[0] == "-" else 1)
+        case "sum" | "product":
+            total = _quantity(parts[0])
+            for operator, operand in zip(parts[1::2], parts[2::2], strict=True):
+                total = _ARITHMETIC[operator](total, _quantity(operand))
+            return total
+        case "comparison":
+            sides = pairwise(map(_quantity, parts[::2]))
+            links = zip(sides, parts[1::2], strict=True)
+            return join(And, (compare(a, _SPELLINGS.get(op, op), b) for (a, b), op in links))
+        case "negate":
+            return Not(_condition(parts[0]))
+        case "conjunction":
+            return And(*map(_condition, parts))
+        case "disjunction":
+            return Or(*map(_condition, parts))
+        case "implication":
+            return implies(*map(_condition, parts))
+    return node
+
+
+_ARITHMETIC = {
+    "+": Linear.__add__,
+    "-": Linear.__sub__,
+    "*": Linear.__mul__,
+    "/": Linear.__truediv__,
+}
+
+
+def _quantity(part: Any) -> Linear:
+    if not isinstance(part, Linear):
+        raise ValueError(f"'{part!r}' is a condition, where a number or a variable belongs")
+    return part
+
+
+def _condition(part: Any) -> Region:
+    if not isinstance(part, Region):
+        raise ValueError(f"'{part!r}' is not a condition; compare it, as in '{part!r} <= 1'")
+    return part

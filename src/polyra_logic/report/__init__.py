@@ -1,0 +1,1 @@
+"""Accounts of how a rule fares on rows."""

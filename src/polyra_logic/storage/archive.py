@@ -1,0 +1,195 @@
+"""Regions in files: a ZIP archive of `region.json` and uncompressed `.npy` arrays. No pickle."""
+
+import json
+import math
+import zipfile
+from pathlib import Path
+from tokenize import TokenError
+from typing import Any
+
+import numpy as np
+
+from polyra_logic.data.names import Names, as_names
+from polyra_logic.data.tables import check_finite
+from polyra_logic.storage.files import PathLike, replacing
+from polyra_logic.storage.polyra_json import from_polyra_json
+from polyra_logic.tree.hull import Hull
+from polyra_logic.tree.nodes import FALSE, TRUE, And, Connective, Halfspace, Not, Or, fold_tree
+from polyra_logic.tree.region import Region
+from polyra_logic.tree.swarm import Slabs, Swarm
+
+FORMAT, VERSION = "polyra-logic", 1
+MAX_FILE_BYTES = 16 << 30
+MAX_JSON_BYTES = 256 << 20
+
+_INDEX = "region.json"
+_CONNECTIVES: dict[str, type[Connective]] = {"And": And, "Or": Or, "Not": Not}
+_SLAB_PARTS = [f"{side}_{part}" for side in ("if", "then") for part in Slabs._fields]
+_DAMAGE = (
+    ArithmeticError,
+    AttributeError,
+    EOFError,
+    SyntaxError,
+    TokenError,
+    LookupError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+)
+
+
+def save(region: Region, path: PathLike, rows: bool) -> None:
+    """Write the file whole, or leave the old one as it was."""
+    nodes: list[dict[str, Any]] = []
+    name_lists: dict[Names, int] = {}
+    arrays: dict[str, Any] = {}
+
+    def enter(node: Region, below: list[int]) -> int:
+        entry: dict[str, Any] = {"type": type(node).__name__}
+        for key, names in (("variables", node.variables), ("declared", node._declared)):
+            entry[key] = name_lists.setdefault(names, len(name_lists))
+        own: dict[str, Any] = {}
+        if isinstance(node, Halfspace):
+            entry |= {"a": node.a.tolist(), "b": node.b, "strict": node.strict}
+        elif isinstance(node, Swarm):
+            own = dict(zip(_SLAB_PARTS, (*node.conditions, *node.consequents), strict=True))
+            own |= {"directions": node.directions, "rows": node.rows if rows else None}
+            if node.coverage is not None:
+                entry["coverage"] = node.coverage
+        elif isinstance(node, Hull):
+            own = {"points": node.points, "image": node.image}
+        elif isinstance(node, Connective):
+            entry["children"] = below
+        else:
+            entry["value"] = node == TRUE
+        arrays.update({f"{len(nodes)}/{key}.npy": a for key, a in own.items() if a is not None})
+        nodes.append(entry)
+        return len(nodes) - 1
+
+    fold_tree(region, enter)
+    index = json.dumps(
+        {"format": FORMAT, "version": VERSION, "names": [*name_lists], "nodes": nodes}
+    )
+    if (
+        len(index) > MAX_JSON_BYTES
+        or sum(a.nbytes for a in arrays.values()) > MAX_FILE_BYTES - MAX_JSON_BYTES * 2
+    ):
+        raise ValueError("the region is too large for load() to read back; abstract() it first")
+    with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(_INDEX), index)
+        for name, array in arrays.items():
+            with archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as file:
+                np.lib.format.write_array(file, array, (1, 0), allow_pickle=False)
+
+
+def load(path: PathLike) -> Region:
+    """The region in a file that `save` wrote, or in the JSON that polyra 0.1 saves."""
+    with Path(path).open("rb") as file:
+        size, start = Path(path).stat().st_size, file.read(64)
+        file.seek(0)
+        try:
+            if start.lstrip().startswith(b"{"):
+                _check_size(size, MAX_JSON_BYTES)
+                return from_polyra_json(json.load(file))
+            if not start.startswith(b"PK"):
+                raise ValueError("it is not a saved region")
+            _check_size(size, MAX_FILE_BYTES)
+            with zipfile.ZipFile(file) as archive, np.errstate(invalid="ignore"):
+                return _read(archive, size)
+        except (zipfile.BadZipFile, OSError) as error:
+            problem = f"it is truncated or damaged ({error})"
+        except RecursionError:
+            problem = "it is nested too deeply"
+        except _DAMAGE as error:
+            plain = type(error) is ValueError
+            problem = str(error) if plain else f"it is damaged ({type(error).__name__}: {error})"
+    raise ValueError(f"cannot load {path}: {problem[:300]}")
+
+
+def _check_size(size: int, limit: int) -> None:
+    if size > limit:
+        raise ValueError(f"it passes the limit of {limit >> 20:,} MiB")
+
+
+def _read(archive: zipfile.ZipFile, size: int) -> Region:
+    entries = {entry.filename: entry for entry in archive.infolist()}
+    if _INDEX not in entries:
+        raise ValueError("it is not a saved region")
+    # Nothing is compressed, so nothing can unpack to more than the file's own size.
+    if (
+        any(e.compress_type for e in entries.values())
+        or sum(e.file_size for e in entries.values()) > size
+    ):
+        raise ValueError("its parts are compressed or overlap, which this format does not allow")
+    _check_size(entries[_INDEX].file_size, MAX_JSON_BYTES)
+    index = json.loads(archive.read(_INDEX))
+    if index["format"] != FORMAT:
+        raise ValueError("it is not a saved region")
+    if index["version"] != VERSION:
+        raise ValueError(f"its format version {index['version']} needs a newer polyra-logic")
+    name_lists = [as_names(list(names)) for names in index["names"]]
+    nodes: list[Region] = []
+
+    def array(key: str, optional: bool = False) -> Any:
+        name = f"{len(nodes)}/{key}.npy"
+        return None if optional and name not in entries else _array(archive, entries[name])
+
+    for entry in index["nodes"]:
+        kind, names, declared = (
+            entry["type"],
+            *(name_lists[entry[k]] for k in ("variables", "declared")),
+        )
+        if kind == "Halfspace":
+            node: Region = Halfspace(entry["a"], entry["b"], strict=entry["strict"], names=names)
+        elif kind == "Swarm":
+            parts = [array(key) for key in _SLAB_PARTS]
+            node = Swarm(
+                array("directions"),
+                Slabs(*parts[:3]),
+                Slabs(*parts[3:]),
+                names=names,
+                rows=array("rows", True),
+                coverage=entry.get("coverage"),
+            )
+        elif kind == "Hull":
+            node = _hull(array("points"), names, array("image", True))
+        elif kind == "Constant":
+            node = TRUE if entry["value"] else FALSE
+        else:
+            node = _CONNECTIVES[kind](*(nodes[child] for child in entry["children"]))
+        if not set(node.variables) <= set(names) <= set(declared):
+            raise ValueError("a node uses a variable that it does not declare")
+        nodes.append(node._over(names, declared))
+    return nodes[-1]
+
+
+def _hull(points: Any, names: Names, image: Any) -> Hull:
+    width = len(names) if image is None else image.shape[1]
+    if (
+        points.shape[1] != width
+        or not points.size
+        or (image is not None and len(image) != len(names) + 1)
+    ):
+        raise ValueError("the shapes of a hull's arrays do not fit")
+    for numbers in (points, points if image is None else image):
+        check_finite(numbers, as_names(None, width))
+    return Hull(points, names, image)
+
+
+def _array(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Any:
+    """numpy's own reader would allocate whatever the header claims."""
+    with archive.open(entry) as file:
+        np.lib.format.read_magic(file)
+        shape, by_column, dtype = np.lib.format.read_array_header_1_0(file)
+        content = file.read()
+    expected = math.prod(shape) * dtype.itemsize
+    if (
+        dtype.str[1:] not in ("f8", "i4")
+        or by_column
+        or len(shape) != 2
+        or expected != len(content)
+    ):
+        raise ValueError(f"{entry.filename} is not a matrix of the stated size")
+    if not expected and max(shape) > MAX_FILE_BYTES >> 9:
+        raise ValueError(f"{entry.filename} is empty, but claims a huge size")
+    return np.frombuffer(content, dtype).reshape(shape)

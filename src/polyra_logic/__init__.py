@@ -8,20 +8,31 @@ from polyra_logic.learn.rule.fit import fit_rule
 from polyra_logic.learn.swarm.fit import fit_swarm
 from polyra_logic.tree.build import box, implies, polytope
 from polyra_logic.tree.hull import Hull, convex_hull
+from polyra_logic.tree.integer import Integer, integer
 from polyra_logic.tree.linear import Linear, equal, variables
 from polyra_logic.tree.nodes import FALSE, TRUE, And, Halfspace, Not, Or
+from polyra_logic.tree.one_of import OneOf, one_of
 from polyra_logic.tree.region import Region
 from polyra_logic.tree.swarm import Swarm
 
 if TYPE_CHECKING:
     from polyra_logic.learn.hull.fit import fit_hull
-    from polyra_logic.mip.constraint import add_region_constr
+    from polyra_logic.mip.constraint import Check, RegionConstraint, add_region_constr
+    from polyra_logic.mip.program import Milp
     from polyra_logic.notation.parser import parse
     from polyra_logic.notation.symbolic import from_sympy
+    from polyra_logic.report.explain import Breach, Explanation
+    from polyra_logic.report.summary import Summary
     from polyra_logic.storage.archive import load
 
 # These are imported on first use, which keeps `import polyra_logic` quick.
 _LATE = {
+    "Breach": "polyra_logic.report.explain",
+    "Explanation": "polyra_logic.report.explain",
+    "Check": "polyra_logic.mip.constraint",
+    "RegionConstraint": "polyra_logic.mip.constraint",
+    "Milp": "polyra_logic.mip.program",
+    "Summary": "polyra_logic.report.summary",
     "add_region_constr": "polyra_logic.mip.constraint",
     "parse": "polyra_logic.notation.parser",
     "load": "polyra_logic.storage.archive",
@@ -33,15 +44,23 @@ __all__ = [
     "FALSE",
     "TRUE",
     "And",
+    "Breach",
     "BudgetError",
+    "Check",
     "EmptyError",
+    "Explanation",
     "Halfspace",
     "Hull",
+    "Integer",
     "Linear",
+    "Milp",
     "Not",
+    "OneOf",
     "Or",
     "Region",
+    "RegionConstraint",
     "SolverError",
+    "Summary",
     "Swarm",
     "UnboundedError",
     "add_region_constr",
@@ -53,7 +72,9 @@ __all__ = [
     "fit_swarm",
     "from_sympy",
     "implies",
+    "integer",
     "load",
+    "one_of",
     "parse",
     "polytope",
     "variables",

@@ -6,7 +6,9 @@ from typing import TypeAlias, TypeVar
 
 from polyra_geom import BudgetError
 from polyra_logic.rewrite.normal_forms import expand_leaves
-from polyra_logic.tree.nodes import And, Constant, Halfspace, Junction, fold_tree, leaves
+from polyra_logic.tree.integer import Integer
+from polyra_logic.tree.nodes import And, Constant, Halfspace, Junction, Not, fold_tree, leaves
+from polyra_logic.tree.one_of import OneOf
 from polyra_logic.tree.region import Region
 from polyra_logic.tree.swarm import Swarm
 
@@ -84,6 +86,19 @@ def signed_terms(terms: Terms, product: Callable[[float, str], str]) -> Iterator
         yield signs[coefficient < 0] + product(abs(coefficient), name)
 
 
+def signed_sum(
+    terms: Terms,
+    constant: float,
+    product: Callable[[float, str], str],
+    number: Callable[[float], str],
+) -> list[str]:
+    """The signed terms, and then the constant unless it adds nothing."""
+    if not terms:
+        return [number(constant)]
+    tail = [f"{'-' if constant < 0 else '+'} {number(abs(constant))}"] if constant else []
+    return [*signed_terms(terms, product), *tail]
+
+
 def shortest(value: float) -> str:
     """The shortest decimal that reads back as exactly this number."""
     digits, _, exponent = repr(float(value) + 0.0).partition("e")
@@ -106,22 +121,45 @@ def chains_of(halfspaces: Sequence[Halfspace], pair: bool) -> list[Chain]:
     return [chain.with_positive_limits() for chain in chains]
 
 
+def lines_of(operands: Sequence[Region], pair: bool) -> list[Chain | Region]:
+    """The operands in their order, with each chain in the place of its first halfspace."""
+    halfspaces = [part for part in operands if isinstance(part, Halfspace)]
+    chains = {id(chain.halfspaces[0]): chain for chain in chains_of(halfspaces, pair)}
+    return [
+        chains.get(id(part), part)
+        for part in operands
+        if id(part) in chains or not isinstance(part, Halfspace)
+    ]
+
+
+def unsigned(literal: Chain | Region) -> tuple[Chain | Region, bool]:
+    """What stands under a `Not`, if there is one, and whether there is."""
+    return (literal.child, True) if isinstance(literal, Not) else (literal, False)
+
+
+def unknown_leaf(leaf: object, notation: str) -> TypeError:
+    """The error of a printer that has no form for a leaf."""
+    return TypeError(f"a leaf of the type {type(leaf).__name__} cannot be written as {notation}")
+
+
 def layout(
     simple: Region,
-    write: Callable[[Chain], Printed],
-    combine: Callable[[bool, list[Printed], list[Printed]], Printed],
+    write: Callable[[Chain | Region, bool], Printed],
+    combine: Callable[[bool, list[Printed]], Printed],
 ) -> Printed:
     """Print a simplified tree that is not constant and has no swarm.
 
-    `combine` gets whether a node is an And, its written chains, and its printed subtrees.
+    `write` gets a chain or a leaf, and whether it is negated. `combine` gets whether a node is
+    an And, and its printed operands, of which the subtrees come last.
     """
 
     def visit(node: Region, below: list[Printed | None]) -> Printed | None:
         if not isinstance(node, Junction):
             return None
-        halfspaces = [child for child in node.children if isinstance(child, Halfspace)]
-        chains = [write(chain) for chain in chains_of(halfspaces, pair=isinstance(node, And))]
-        return combine(isinstance(node, And), chains, [part for part in below if part is not None])
+        is_and = isinstance(node, And)
+        literals = [child for child in node.children if not isinstance(child, Junction)]
+        lines = [write(*unsigned(line)) for line in lines_of(literals, pair=is_and)]
+        return combine(is_and, lines + [part for part in below if part is not None])
 
     printed = fold_tree(simple if isinstance(simple, Junction) else And(simple), visit)
     assert printed is not None
@@ -154,5 +192,5 @@ def printable(region: Region) -> Region:
 def is_short(region: Region) -> bool:
     """Whether to show the region itself, unasked, rather than a summary."""
     return count_halfspaces(region) <= _MAX_SHOWN and all(
-        isinstance(leaf, Halfspace | Constant) for leaf in leaves(region)
+        isinstance(leaf, Halfspace | Constant | OneOf | Integer) for leaf in leaves(region)
     )

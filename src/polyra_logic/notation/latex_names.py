@@ -1,4 +1,4 @@
-"""Users' names as LaTeX math that shows them as text, in TeX and in notebooks alike."""
+"""Users' names and values as LaTeX math that shows them as text, in TeX and in notebooks alike."""
 
 import re
 import unicodedata
@@ -34,7 +34,18 @@ def latex_name(name: str) -> str:
     """A letter in italics, `x3` with a subscript, and anything else upright and escaped."""
     if match := _INDEXED_LETTER.fullmatch(name):
         return f"{match[1]}_{{{match[2]}}}" if match[2] else name
-    return rf"\mathrm{{{''.join(map(_escaped, unicodedata.normalize('NFC', name)))}}}"
+    return _upright(name)
+
+
+def latex_value(value: str | bool) -> str:
+    """A text between quotation marks, so that it cannot be taken for a name or a Boolean."""
+    if isinstance(value, bool):
+        return _upright(str(value).lower())
+    return rf"\text{{“}}{_upright(value)}\text{{”}}"
+
+
+def _upright(text: str) -> str:
+    return rf"\mathrm{{{''.join(map(_escaped, unicodedata.normalize('NFC', text)))}}}"
 
 
 def _escaped(character: str) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -9,9 +10,12 @@ from typing import Any, TypeVar
 import numpy as np
 
 from polyra_logic.data.names import Names, NamesLike, as_names, listed
+from polyra_logic.notation.text import value_text
 from polyra_logic.tree.build import implies
-from polyra_logic.tree.linear import Linear, as_linear, compare, variables
-from polyra_logic.tree.nodes import FALSE, TRUE, And, Not, Or, join
+from polyra_logic.tree.integer import Integer
+from polyra_logic.tree.linear import Linear, as_linear, compare, equal, variables
+from polyra_logic.tree.nodes import FALSE, TRUE, And, Constant, Not, Or, join
+from polyra_logic.tree.one_of import OneOf
 from polyra_logic.tree.region import Region
 from polyra_logic.tree.traversal import fold
 
@@ -24,6 +28,16 @@ _ESCAPE = re.compile(r"\\u\{([0-9a-f]+)\}|\\(.)")
 _SPELLINGS = {"=": "==", "≤": "<=", "≥": ">="}
 
 
+@dataclass(frozen=True, repr=False)
+class _Text:
+    """A value in quotes."""
+
+    value: str
+
+    def __repr__(self) -> str:
+        return value_text(self.value)
+
+
 def parse(text: str, names: NamesLike | None = None) -> Region:
     """The region that a rule describes. It reads all that `to_text` writes.
 
@@ -31,6 +45,8 @@ def parse(text: str, names: NamesLike | None = None) -> Region:
 
     >>> parse("0 <= x <= 1 and not (2 x + `net weight` > 3)")
     0 <= x <= 1 and 2*x + `net weight` <= 3
+    >>> parse("not (size in {'S', 'M'} or n is integer)")
+    size not in {"S", "M"} and n is not integer
     """
     region, declared = _read(text, names, _condition)
     return region if names is None else region._over(declared, declared)
@@ -86,15 +102,17 @@ def _complaint(error: Any, text: str) -> str:
     if getattr(getattr(error, "token", None), "type", "") == "$END":
         return "the rule ends too early" if text.strip() else "the rule is empty"
     found = text[error.pos_in_stream :].split(maxsplit=1)[0][:20]
-    return (
-        f"cannot read the rule at line {error.line}, column {error.column}: {found!r}. "
-        f"A name that is not one word goes in `backticks`"
-    )
+    advice = 'A name that is not one word goes in `backticks`, and a value in "quotes"'
+    if found[0] in "\"'":
+        advice = "A value follows =, != or in, ends with its quote, and has \\\\ for a backslash"
+    return f"cannot read the rule at line {error.line}, column {error.column}: {found!r}. {advice}"
 
 
 def _name(token: str) -> str:
-    if not token.startswith("`"):
-        return str(token)
+    return _unquoted(token) if token.startswith("`") else str(token)
+
+
+def _unquoted(token: str) -> str:
     return _ESCAPE.sub(lambda m: m[2] or chr(min(int(m[1], 16), 0x10FFFF)), token[1:-1])
 
 
@@ -108,6 +126,8 @@ def _build(node: Any, parts: list[Any], known: dict[str, Linear]) -> Any:
             return float(parts[0]) * parts[1]
         case "truth":
             return TRUE if parts[0].lower() == "true" else FALSE
+        case "text":
+            return _Text(_unquoted(parts[0]))
         case "signed":
             return _quantity(parts[1]) * (-1 if parts[0] == "-" else 1)
         case "sum" | "product":
@@ -116,9 +136,12 @@ def _build(node: Any, parts: list[Any], known: dict[str, Linear]) -> Any:
                 total = _ARITHMETIC[operator](total, _quantity(operand))
             return total
         case "comparison":
-            sides = pairwise(map(_quantity, parts[::2]))
-            links = zip(sides, parts[1::2], strict=True)
-            return join(And, (compare(a, _SPELLINGS.get(op, op), b) for (a, b), op in links))
+            links = zip(pairwise(parts[::2]), parts[1::2], strict=True)
+            return join(And, (_compare(a, _SPELLINGS.get(op, op), b) for (a, b), op in links))
+        case "membership":
+            return _signed(_membership(parts[0], parts[2:]), parts[1])
+        case "whole":
+            return _signed(_whole(_quantity(parts[0])), parts[1])
         case "negate":
             return Not(_condition(parts[0]))
         case "conjunction":
@@ -138,13 +161,60 @@ _ARITHMETIC = {
 }
 
 
+def _signed(region: Region, keywords: str) -> Region:
+    return Not(region) if "not" in keywords.lower() else region
+
+
+def _is_value(part: Any) -> bool:
+    return isinstance(part, _Text | Constant)
+
+
+def _compare(left: Any, relation: str, right: Any) -> Region:
+    if not (_is_value(left) or _is_value(right)):
+        return compare(_quantity(left), relation, _quantity(right))
+    subject, value = (left, right) if _is_value(right) else (right, left)
+    if relation not in ("==", "!="):
+        raise ValueError(f"{value!r} is not a number; compare it with = or !=, not {relation}")
+    region = _membership(subject, [value])
+    return region if relation == "==" else Not(region)
+
+
+def _membership(subject: Any, members: list[Any]) -> Region:
+    if all(map(_is_value, members)):
+        return OneOf(_category(subject), [member.value for member in members])
+    for member in members:
+        if isinstance(member, Linear) and member.variables:
+            raise ValueError(f"'{member!r}' is not a value; text goes in \"quotes\"")
+    if any(map(_is_value, members)):
+        raise ValueError(f"the values of '{subject!r}' must be all numbers, or none")
+    return join(Or, (equal(_quantity(subject), _quantity(member)) for member in members))
+
+
+def _whole(total: Linear) -> Region:
+    if not np.isfinite([*total.coefficients, total.constant]).all():
+        raise ValueError(f"'{total!r} is integer' needs finite numbers")
+    if not total.variables:
+        return TRUE if total.constant.is_integer() else FALSE
+    return Integer(total.coefficients, total.constant, total.variables)
+
+
+def _category(part: Any) -> str:
+    if not isinstance(part, Linear) or part.constant or part.coefficients.tolist() != [1]:
+        raise ValueError(f"only a name can be compared with text, true or false, not '{part!r}'")
+    return part.variables[0]
+
+
 def _quantity(part: Any) -> Linear:
+    if isinstance(part, _Text):
+        raise ValueError(f"{part!r} is text, where a number or a variable belongs")
     if not isinstance(part, Linear):
         raise ValueError(f"'{part!r}' is a condition, where a number or a variable belongs")
     return part
 
 
 def _condition(part: Any) -> Region:
+    if isinstance(part, _Text):
+        raise ValueError(f"{part!r} is not a condition; compare it, as in 'name = {part!r}'")
     if not isinstance(part, Region):
         raise ValueError(f"'{part!r}' is not a condition; compare it, as in '{part!r} <= 1'")
     return part

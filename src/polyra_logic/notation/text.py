@@ -1,6 +1,7 @@
 """Regions as plain text."""
 
 import re
+from functools import singledispatch
 from typing import NamedTuple
 
 from polyra_logic.data.names import listed
@@ -15,12 +16,15 @@ from polyra_logic.notation.chains import (
     printable,
     separated,
     shortest,
-    signed_terms,
+    signed_sum,
     terms_of,
+    unknown_leaf,
 )
 from polyra_logic.tree.hull import Hull
+from polyra_logic.tree.integer import Integer
 from polyra_logic.tree.linear import Linear
 from polyra_logic.tree.nodes import Constant, leaves
+from polyra_logic.tree.one_of import OneOf, Value
 from polyra_logic.tree.region import Region
 
 _WIDTH = 80
@@ -40,7 +44,7 @@ def to_text(region: Region) -> str:
     simple = printable(region)
     if isinstance(simple, Constant):
         return "TRUE" if simple.value else "FALSE"
-    return joined(layout(simple, _chain, _combine).rope)
+    return joined(layout(simple, _line, _combine).rope)
 
 
 def brief_text(region: Region) -> str:
@@ -52,41 +56,73 @@ def brief_text(region: Region) -> str:
     return f"<{type(region).__name__} of {size:,} halfspaces{hull} over {names}>"
 
 
+def on_one_line(text: str) -> str:
+    """A printed rule without its line breaks. Spaces within names and values stay."""
+    return re.sub(r"\n *", " ", text)
+
+
 def expression_text(expression: Linear) -> str:
     """A linear expression."""
-    terms, constant = (
-        terms_of(expression.coefficients.tolist(), expression.variables),
-        expression.constant,
-    )
-    if not terms:
-        return shortest(constant)
-    tail = f" {'-' if constant < 0 else '+'} {shortest(abs(constant))}" if constant else ""
-    return _sum(terms) + tail
+    terms = terms_of(expression.coefficients.tolist(), expression.variables)
+    return _sum(terms, expression.constant)
 
 
 def quoted(name: str) -> str:
     """A name as it stands in a rule: in backticks, unless it is one word."""
     if _BARE_NAME.fullmatch(name) and name.lower() not in _KEYWORDS:
         return name
-    escaped = name.replace("\\", "\\\\").replace("`", "\\`")
+    return _between("`", name)
+
+
+def value_text(value: Value) -> str:
+    """A category's value as it stands in a rule."""
+    return str(value).lower() if isinstance(value, bool) else _between('"', value)
+
+
+def _between(mark: str, text: str) -> str:
+    escaped = text.replace("\\", "\\\\").replace(mark, "\\" + mark)
     visible = (c if c.isprintable() else f"\\u{{{ord(c):x}}}" for c in escaped)
-    return f"`{''.join(visible)}`"
+    return f"{mark}{''.join(visible)}{mark}"
 
 
 def _product(factor: float, name: str) -> str:
     return quoted(name) if factor == 1 else f"{shortest(factor)}*{quoted(name)}"
 
 
-def _sum(terms: Terms) -> str:
-    return " ".join(signed_terms(terms, _product))
+def _sum(terms: Terms, constant: float = 0.0) -> str:
+    return " ".join(signed_sum(terms, constant, _product, shortest))
 
 
-def _chain(chain: Chain) -> _Text:
-    return _Text(chain.write(_sum(chain.terms), shortest, "<=", ">="))
+@singledispatch
+def leaf_text(leaf: object, negated: bool) -> str:
+    """A chain or a leaf on one line. Each kind of leaf registers its own."""
+    raise unknown_leaf(leaf, "text")
 
 
-def _combine(is_and: bool, chains: list[_Text], subtrees: list[_Text]) -> _Text:
-    parts = chains + subtrees
+@leaf_text.register
+def _chain(chain: Chain, negated: bool) -> str:
+    return chain.write(_sum(chain.terms), shortest, "<=", ">=")
+
+
+@leaf_text.register
+def _one_of(leaf: OneOf, negated: bool) -> str:
+    values = ", ".join(map(value_text, leaf.values))
+    if len(leaf.values) == 1:
+        return f"{quoted(leaf.name)} {'!=' if negated else '='} {values}"
+    return f"{quoted(leaf.name)} {'not in' if negated else 'in'} {{{values}}}"
+
+
+@leaf_text.register
+def _integer(leaf: Integer, negated: bool) -> str:
+    total = _sum(terms_of(leaf.a.tolist(), leaf.variables), leaf.constant)
+    return f"{total} {'is not' if negated else 'is'} integer"
+
+
+def _line(leaf: Chain | Region, negated: bool) -> _Text:
+    return _Text(leaf_text(leaf, negated))
+
+
+def _combine(is_and: bool, parts: list[_Text]) -> _Text:
     if len(parts) == 1:
         return parts[0]
     word = "and" if is_and else "or"

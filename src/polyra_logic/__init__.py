@@ -9,6 +9,7 @@ from polyra_logic.learn.swarm.fit import fit_swarm
 from polyra_logic.tree.build import box, implies, polytope
 from polyra_logic.tree.hull import Hull, convex_hull
 from polyra_logic.tree.integer import Integer, integer
+from polyra_logic.tree.leaf import Case, Leaf
 from polyra_logic.tree.linear import Linear, equal, variables
 from polyra_logic.tree.nodes import FALSE, TRUE, And, Halfspace, Not, Or
 from polyra_logic.tree.one_of import OneOf, one_of
@@ -46,12 +47,14 @@ __all__ = [
     "And",
     "Breach",
     "BudgetError",
+    "Case",
     "Check",
     "EmptyError",
     "Explanation",
     "Halfspace",
     "Hull",
     "Integer",
+    "Leaf",
     "Linear",
     "Milp",
     "Not",

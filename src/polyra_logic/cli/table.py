@@ -12,10 +12,24 @@ from polyra_geom.core.arrays import Bools, Floats
 from polyra_logic.cli.delimited import read_delimited
 from polyra_logic.cli.errors import TableError
 from polyra_logic.cli.header import Columns, below_header, tidy
-from polyra_logic.cli.numbers import decimal_mark, is_missing, proven_marks, text_of, with_numbers
+from polyra_logic.cli.numbers import (
+    Column,
+    decimal_mark,
+    is_missing,
+    proven_marks,
+    text_of,
+    with_numbers,
+)
 from polyra_logic.cli.sheets import read_parquet, read_sheet
+from polyra_logic.data.categories import Category
 from polyra_logic.data.cells import CellError, Cells, cells_of, is_empty, is_number, without_words
-from polyra_logic.data.columns import NumericColumns, described, is_mostly_numbers, unusable_columns
+from polyra_logic.data.columns import (
+    NumericColumns,
+    category_columns,
+    described,
+    is_mostly_numbers,
+    unusable_columns,
+)
 from polyra_logic.data.names import listed
 from polyra_logic.data.tables import check_finite, stacked
 
@@ -45,6 +59,7 @@ class Table:
         row_numbers: Each row's number as the user sees it.
         notes: What the user should hear.
         labels: The label column, if one was asked for, in lower case.
+        categories: The columns that are left out of `numbers` for holding a few texts or Booleans.
     """
 
     numbers: NumericColumns
@@ -52,6 +67,7 @@ class Table:
     row_numbers: Sequence[int]
     notes: list[str]
     labels: list[str]
+    categories: dict[str, Category]
 
     @property
     def columns(self) -> dict[str, Floats]:
@@ -100,7 +116,20 @@ def read_table(
         row_numbers[kept].tolist(),
         notes,
         [str(mark).strip().casefold() for mark in marks],
+        category_columns(
+            {
+                n: category_cells(file.cells[n])[kept]
+                for n in left_out
+                if left_out[n] == "categories"
+            }
+        ),
     )
+
+
+def category_cells(column: Column) -> Cells:
+    """A column's cells as they are written, with None for an empty one."""
+    cells = cells_of(column, "").astype(object)
+    return np.where(is_missing(column), np.array(None), cells)
 
 
 def _read(path: Path, options: ReadOptions) -> tuple[Columns, str]:

@@ -3,12 +3,13 @@
 import datetime
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from polyra_geom.core.arrays import Floats
+from polyra_logic.data.categories import EMPTY, Category, as_category
 from polyra_logic.data.cells import (
     Cells,
     as_floats,
@@ -25,7 +26,7 @@ from polyra_logic.data.tables import Table, as_matrix, check_finite, named_colum
 _PANDAS_INDEX = re.compile(r"|Unnamed: 0(\.\d+)?|__index_level_\d+__")
 _DATE = re.compile(r"\d{1,4}([-/. ])(\d\d?|[^\W\d]{3,})\1\d{1,4}\b|\d\d?:\d\d|\d{4}-\d\d$")
 _JUDGED_CELLS = 2000  # of each column, evenly spread; they tell a share to about 1%
-_MAX_CATEGORIES = 50  # this only chooses the word for a column that is left out anyway
+MAX_CATEGORIES = 50  # a longer list of values is no longer a rule that people read
 _MIN_COUNTER_ROWS = 3
 _MIN_SHUFFLED_COUNTER_ROWS = 20  # a few small counts may well be 1 to n by chance
 
@@ -46,12 +47,7 @@ class NumericColumns(NamedTuple):
 
 def numeric_columns(X: Table) -> NumericColumns:
     """The numeric columns of a table. A word among numbers, or an infinity, is an error."""
-    columns = named_columns(X)
-    matrix = None
-    if columns is None:
-        matrix = as_matrix(X)
-        matrix = matrix[:, None] if matrix.ndim == 1 else matrix
-        columns = {f"x{place}": column for place, column in enumerate(matrix.T)}
+    columns, matrix = _columns_of(X)
     left_out = unusable_columns(columns, {})
     names = tuple(name for name in columns if name not in left_out)
     if matrix is not None and matrix.dtype.kind in "iuf" and not left_out:
@@ -60,6 +56,28 @@ def numeric_columns(X: Table) -> NumericColumns:
         rows = stacked([cells_of(columns[name], name) for name in names], names)
     check_finite(rows, names, allow_missing=True)
     return NumericColumns(rows, names, left_out)
+
+
+def category_columns(X: Table, among: Iterable[str] | None = None) -> dict[str, Category]:
+    """The columns of a table, or of those named, that hold a few texts or Booleans."""
+    columns, _ = _columns_of(X)
+    found = {}
+    for name in columns if among is None else among:
+        if not _PANDAS_INDEX.fullmatch(name) and _kind(columns[name], name) == "categories":
+            category = as_category(columns[name], name)
+            filled = int(np.count_nonzero(category.codes != EMPTY))
+            if 0 < len(category.values) <= min(MAX_CATEGORIES, max(2, filled // 2)):
+                found[name] = category
+    return found
+
+
+def _columns_of(X: Table) -> tuple[dict[str, Any], Cells | None]:
+    """The columns by name, and the matrix that they are part of if they had no names."""
+    if (columns := named_columns(X)) is not None:
+        return columns, None
+    matrix = as_matrix(X)
+    matrix = matrix[:, None] if matrix.ndim == 1 else matrix
+    return {f"x{place}": column for place, column in enumerate(matrix.T)}, matrix
 
 
 def unusable_columns(columns: Mapping[str, Any], known: Mapping[str, str]) -> dict[str, str]:
@@ -131,7 +149,7 @@ def _kind_of_objects(cells: Cells, name: str) -> str:
         return "numbers" if kinds["numbers"] else "numbers stored as text"
     del kinds["numbers"], kinds["numerals"]
     kind = kinds.most_common(1)[0][0]
-    few = len(set(map(str, judged))) <= min(_MAX_CATEGORIES, len(judged) // 2)
+    few = len(set(map(str, judged))) <= min(MAX_CATEGORIES, len(judged) // 2)
     return "categories" if kind == "text" and few else kind
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import numpy as np
 
 from polyra_geom.core.arrays import Floats
+from polyra_logic.data.categories import Value, codes_among
 from polyra_logic.data.cells import CellError, Cells, as_array, as_floats, cells_of
 from polyra_logic.data.names import Names, as_names, default_names, listed, positions
 
@@ -50,8 +51,13 @@ def rows_for(region: Region, X: Table, *, allow_missing: bool = False) -> Floats
     return rows
 
 
-def select(region: Region, X: Table) -> Selection:
-    """The columns of a table that a region reads, in its order. A vector is one row."""
+def select(
+    region: Region, X: Table, categories: Mapping[str, Sequence[Value]] | None = None
+) -> Selection:
+    """The columns of a table that a region reads, in its order. A vector is one row.
+
+    The columns that `categories` names come as codes among the values that it gives.
+    """
     names = region.variables
     columns = named_columns(X)
     if columns is None:
@@ -60,13 +66,20 @@ def select(region: Region, X: Table) -> Selection:
             one_column = len(names) == 1 and not 1 < len(region._declared) == len(matrix)
             matrix = matrix[:, None] if one_column else matrix[None]
         matrix = _by_position(matrix, region)
-        return Selection(_matrix_floats(matrix, names), matrix.T)
+        if not categories or not names:
+            return Selection(_matrix_floats(matrix, names), matrix.T)
+        columns = dict(zip(names, matrix.T, strict=True))
     if absent := [name for name in names if name not in columns]:
         raise ValueError(f"the data has no column {listed(absent)}; it has {listed(list(columns))}")
     if not names:
         height = _height([cells_of(column, name) for name, column in columns.items()])
         return Selection(np.empty((height, 0)), [])
-    chosen = [cells_of(columns[name], name) for name in names]
+    chosen = [
+        codes_among(categories[name], columns[name], name)
+        if categories and name in categories
+        else cells_of(columns[name], name)
+        for name in names
+    ]
     return Selection(stacked(chosen, names), chosen)
 
 

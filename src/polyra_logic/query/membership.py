@@ -17,6 +17,7 @@ from polyra_logic.query.incomplete import leaf_holds
 from polyra_logic.query.independence import narrowed
 from polyra_logic.query.precision import float_widths, limits_at, rounded_cells
 from polyra_logic.query.swarms import rows_per_task, swarm_holds
+from polyra_logic.rewrite.encoding import encode
 from polyra_logic.tree.hull import Hull
 from polyra_logic.tree.region import Missing, Region
 from polyra_logic.tree.swarm import Swarm, swarms_in, training_rows_in
@@ -34,6 +35,9 @@ def contains(
         each = partial(contains, region, n_jobs=n_jobs or 1, missing=missing)
         lazy: Bools = map_rows(each, X, bool)
         return lazy
+    if region._categories:
+        encoded, codebook = remembered(region, encode)
+        return selection_holds(encoded, codebook.select(region, X), missing, n_jobs)
     if not isinstance(X, np.ndarray) or X.ndim != 2 or X.size <= _CELLS_PER_READ:
         return selection_holds(region, select(region, X), missing, n_jobs)
     inside = np.empty(len(X), dtype=bool)

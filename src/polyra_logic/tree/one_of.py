@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-from polyra_logic.data.names import as_names
+from polyra_logic.data.categories import Value
+from polyra_logic.data.names import as_names, listed
 from polyra_logic.tree.linear import equal, variables
-from polyra_logic.tree.nodes import Or, join
+from polyra_logic.tree.nodes import Constant, Halfspace, Or, join, leaves
 from polyra_logic.tree.region import Region
-
-Value: TypeAlias = str | bool
 
 
 class OneOf(Region):
@@ -27,7 +26,8 @@ class OneOf(Region):
 
     def __init__(self, name: str, values: Iterable[Value]) -> None:
         names = as_names([name])
-        self._freeze(names, names, name=names[0], values=tuple(dict.fromkeys(values)))
+        distinct = tuple(dict.fromkeys(_plain(value, name) for value in values))
+        self._freeze(names, names, name=names[0], values=distinct, _categories=frozenset(names))
 
     def _content(self) -> tuple[object, ...]:
         return (frozenset(self.values),)
@@ -38,11 +38,39 @@ class OneOf(Region):
 
 def one_of(name: str, values: Iterable[Value | float] | Value) -> Region:
     """The rows in which a column has one of some values: texts, Booleans, or else numbers."""
-    given = [values] if isinstance(values, str | bool | np.bool_) else list(values)
-    plain = [value.item() if isinstance(value, np.generic) else value for value in given]
+    given = [values] if isinstance(values, str | float | int | np.generic) else list(values)
+    plain: list[Any] = [value.item() if isinstance(value, np.generic) else value for value in given]
     if all(isinstance(value, str | bool) for value in plain):
-        return OneOf(name, [value if isinstance(value, bool) else str(value) for value in plain])
+        return OneOf(name, plain)
     if any(isinstance(value, bool) or not isinstance(value, Real) for value in plain):
         raise TypeError(f"the values of {name!r} must be all texts and Booleans, or all numbers")
     (variable,) = variables([name])
     return join(Or, (equal(variable, float(value)) for value in plain))
+
+
+def joint_categories(parts: Sequence[Region]) -> frozenset[str]:
+    """The categories of some regions. Raises if one of them takes a category for a number."""
+    categories = frozenset[str]().union(*(part._categories for part in parts))
+    for part in parts:
+        if doubtful := categories.intersection(part.variables) - part._categories:
+            for leaf in leaves(part):
+                if both := sorted(doubtful.intersection(_used_as_numbers(leaf))):
+                    raise ValueError(
+                        f"{listed(both)} is used both as a category and as a number; "
+                        f"rename one of the two"
+                    )
+    return categories
+
+
+def _used_as_numbers(leaf: Region) -> Iterable[str]:
+    if isinstance(leaf, Halfspace):
+        return (leaf.variables[column] for column in leaf.a.nonzero()[0])
+    return () if isinstance(leaf, Constant) else leaf.variables
+
+
+def _plain(value: object, name: str) -> Value:
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    if not isinstance(value, str):
+        raise TypeError(f"a value of {name!r} must be a text or a Boolean, not {value!r}")
+    return str.__str__(value)

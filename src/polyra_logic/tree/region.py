@@ -44,6 +44,7 @@ class Region(ABC):
     variables: Names
     children: tuple[Region, ...] = ()
     _declared: Names  # also the names that were declared beside `variables` but are not used
+    _categories: frozenset[str] = frozenset()  # the variables that a `OneOf` tests
     _hash: int
 
     # Membership
@@ -384,6 +385,10 @@ class Region(ABC):
     def _freeze(self, variables: Names, declared: Names, **fields: object) -> None:
         vars(self).update(fields, variables=variables, _declared=declared)
         vars(self)["_hash"] = hash((type(self), variables, self._content(), self.children))
+        if any(child._categories for child in self.children):
+            from polyra_logic.tree.one_of import joint_categories
+
+            vars(self)["_categories"] = joint_categories(self.children)
 
     def _outline(self) -> tuple[object, ...]:
         return self._hash, type(self), self.variables, len(self.children)

@@ -1,0 +1,123 @@
+"""A column of categories as whole-number codes. Each distinct cell is looked at only once."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from polyra_geom.core.arrays import Floats, Ints
+from polyra_logic.data.cells import CellError, as_series, cells_of, is_empty, is_number, is_numeral
+
+Value: TypeAlias = str | bool
+
+EMPTY = -1
+_BOOLEANS = {"false": False, "true": True}
+
+
+class Category(NamedTuple):
+    """A column of categories.
+
+    Attributes:
+        values: The values that occur, sorted.
+        codes: For each row, the place of its value in `values`, or -1 for an empty cell.
+    """
+
+    values: tuple[Value, ...]
+    codes: Ints
+
+    def cells(self) -> Any:
+        """The column as an array of objects, with None for an empty cell."""
+        return np.array([*self.values, None], dtype=object)[self.codes]
+
+
+def in_order(values: Iterable[Value]) -> tuple[Value, ...]:
+    """The distinct values, sorted, with Booleans before texts."""
+    return tuple(sorted(set(values), key=lambda value: (isinstance(value, str), value)))
+
+
+def as_category(column: Any, name: str) -> Category:
+    """A column's own values and codes. A cell that is no text or Boolean counts as it prints."""
+    cells, index = _factorised(column, name)
+    found = [None if is_empty(cell) else _value_of(cell) for cell in cells]
+    occurring = (found[k] for k in np.flatnonzero(np.bincount(index[index != EMPTY])))
+    values = in_order(value for value in occurring if value is not None)
+    places: dict[Value | None, int] = {value: place for place, value in enumerate(values)}
+    return Category(values, np.array([*(places.get(v, EMPTY) for v in found), EMPTY])[index])
+
+
+def codes_among(values: Sequence[Value], column: Any, name: str) -> Floats:
+    """Each cell's place in `values`; `len(values)` if it is another value, and NaN if empty."""
+    cells, index = _factorised(column, name)
+    places = {value: place for place, value in enumerate(values)}
+    spelt = {float(value): value for value in values if is_numeral(value)}
+    booleans = bool(values) and all(isinstance(value, bool) for value in values)
+    has_text = any(isinstance(cell, str) and not is_empty(cell) for cell in cells)
+    if not any(isinstance(value, bool) for value in values):
+        # Readers of CSV turn the text "True" into a Boolean.
+        places |= {_BOOLEANS[w]: places[v] for v in values if (w := str(v).lower()) in _BOOLEANS}
+    codes = np.full(len(cells) + 1, np.nan)
+    for place, cell in enumerate(cells):
+        if is_empty(cell) and not (isinstance(cell, str) and cell in places):
+            continue
+        value = _value_of(cell)
+        if booleans and isinstance(cell, str):
+            value = _BOOLEANS.get(cell.lower(), cell)
+        elif booleans and is_number(cell) and cell in (0, 1):
+            value = bool(cell)
+        elif is_number(cell) and isinstance(value, str) and value not in places:
+            lost = values and (cell in spelt or not (spelt or has_text))
+            if lost and (rows := index == place).any():
+                example = spelt.get(cell, values[0])
+                problem = f"holds the number {value}, but the rule has values such as {example!r}"
+                raise CellError(int(rows.argmax()), name, problem, "give the values themselves")
+        codes[place] = places.get(value, len(values))
+    return codes[index]
+
+
+def _value_of(cell: Any) -> Value:
+    if isinstance(cell, bool | np.bool_):
+        return bool(cell)
+    if isinstance(cell, bytes):
+        return cell.decode(errors="replace")
+    if isinstance(cell, str):
+        return str.__str__(cell)  # a subclass, such as an enumeration, may print otherwise
+    # One empty cell makes floats of a column of whole numbers.
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+
+
+def _factorised(column: Any, name: str) -> tuple[list[Any], Ints]:
+    """Cells, few of them alike, and each row's place among them, which may be -1 if it is empty."""
+    try:
+        if (series := as_series(column)) is not None and (found := _by_library(series)):
+            return found[0], np.asarray(found[1], dtype=np.intp)
+        cells = cells_of(column, name)
+        if cells.dtype.kind in "biuf" and not np.ma.isMaskedArray(cells):
+            distinct, index = np.unique(cells, return_inverse=True)
+            return distinct.tolist(), index
+        objects = cells.tolist()
+        places = {cell: place for place, cell in enumerate(dict.fromkeys(objects))}
+    except TypeError as error:
+        raise ValueError(f"column {name!r} must hold texts or Booleans ({error})") from None
+    return list(places), np.fromiter(map(places.__getitem__, objects), np.intp, len(objects))
+
+
+def _by_library(series: Any) -> tuple[list[Any], Any] | None:
+    """`_factorised` without a Python object for each row. narwhals has no call for it."""
+    import narwhals as nw
+
+    native = series.to_native()
+    if series.implementation.is_pandas():
+        index, distinct = native.factorize()
+        return distinct.tolist(), index
+    if series.dtype not in (nw.String, nw.Categorical, nw.Enum):
+        return None
+    if series.implementation.is_pyarrow():
+        coded = native.dictionary_encode().combine_chunks()
+        return coded.dictionary.to_pylist(), coded.indices.cast("int64").fill_null(EMPTY)
+    if series.implementation.is_polars():
+        import polars as pl
+
+        distinct = native.unique().drop_nulls().cast(pl.String)
+        index = native.cast(pl.String).cast(pl.Enum(distinct)).to_physical()
+        return distinct.to_list(), index.cast(pl.Int64).fill_null(EMPTY).to_numpy()
+    return None

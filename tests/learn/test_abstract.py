@@ -89,7 +89,7 @@ def test_whole_numbers_constants_and_exact_sums_stay_readable(rng):
     assert not rule.contains([[6, 1, 7, 7], [0, 3, 3, 7]]).any()
 
 
-def test_a_bound_next_to_zero_is_not_printed_as_rounding_dust():
+def test_a_bound_next_to_zero_is_not_printed_as_roundoff():
     assert round_up(2e-14, 0.03) == 0.01
     assert [round_up(value, 0.001) for value in (0.2, -0.20003, 1e9 + 0.3999)] == [
         0.2,

@@ -9,7 +9,7 @@ import pytest
 from dependent_rows import log, repeated
 
 from polyra_logic import Swarm, fit_swarm, load
-from polyra_logic.learn.swarm import sifting
+from polyra_logic.learn.swarm import training_rows
 
 
 def test_a_swarm_remembers_the_coverage_that_was_asked_for(tmp_path):
@@ -114,7 +114,7 @@ def test_dask_gives_the_same_swarm(kind, rng):
 
 
 def test_a_large_dask_table_is_searched_for_copies_part_by_part(monkeypatch, rng):
-    monkeypatch.setattr(sifting, "_CELLS_PER_SEARCH", 900)
+    monkeypatch.setattr(training_rows, "_CELLS_PER_SEARCH", 900)
     rows = normal(rng)
     with dask.config.set(scheduler="synchronous"):
         ours = fit_swarm(da.from_array(np.repeat(rows, 2, axis=0), (100, 3)), n_members=60)

@@ -179,8 +179,8 @@ def test_the_image_of_a_box_is_whole(rng):
         [-0.1, 0.5, -0.6, 0.1, -0.9],
     ]
     assert reachable(np.array(G)).bounds()[0][0] == -5.3
-    dusty = np.array([[np.cos(np.pi / 2), 1, 0.3], [1, np.cos(np.pi / 2), -0.7]])
-    for matrix in (np.array(G), dusty, *rng.normal(size=(3, 3, 5))):
+    inexact = np.array([[np.cos(np.pi / 2), 1, 0.3], [1, np.cos(np.pi / 2), -0.7]])
+    for matrix in (np.array(G), inexact, *rng.normal(size=(3, 3, 5))):
         shadow, (count, inputs) = reachable(matrix), matrix.shape
         assert shadow.contains(rng.uniform(-1, 1, (200, inputs)) @ matrix.T).all()
         minors = (np.linalg.det(matrix[:, chosen]) for chosen in combinations(range(inputs), count))

@@ -244,16 +244,16 @@ def test_projection_agrees_with_qhull(rng):
 
 
 @pytest.mark.parametrize("seed", range(150))
-def test_dust_in_place_of_zeros_changes_no_bound(seed):
+def test_roundoff_in_place_of_zeros_changes_no_bound(seed):
     rng = np.random.default_rng(seed)
     d = rng.integers(2, 6)
     A = np.vstack([rng.normal(size=(3, d)) * (rng.random((3, d)) < 0.6), np.eye(d), -np.eye(d)])
     A, inner = A[A.any(axis=1)], 3 * rng.normal(size=d)
     b = A @ inner + rng.uniform(0.3, 2, len(A))
     corners = HalfspaceIntersection(np.column_stack([A, -b]), inner).intersections
-    dust = 1e-16 * rng.normal(size=A.shape) * (rng.random(A.shape) < 0.5)
+    roundoff = 1e-16 * rng.normal(size=A.shape) * (rng.random(A.shape) < 0.5)
     units = 10.0 ** (rng.uniform(-9, 9, d) * (seed % 2))
-    low, high = polytope((A + dust) * units, b).bounds()
+    low, high = polytope((A + roundoff) * units, b).bounds()
     np.testing.assert_allclose(low * units, corners.min(axis=0), atol=1e-7)
     np.testing.assert_allclose(high * units, corners.max(axis=0), atol=1e-7)
 

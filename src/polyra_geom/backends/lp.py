@@ -5,7 +5,7 @@ from polyra_geom.core.polyhedron import Polyhedron
 from polyra_geom.core.results import Verdict
 from polyra_geom.polytope.redundancy import needed_rows
 from polyra_geom.solve.feasibility import Conflict, find_interior
-from polyra_geom.solve.witness import confirm, landed_anywhere
+from polyra_geom.solve.witness import confirm, snapped_anywhere
 
 
 class LPBackend:
@@ -20,7 +20,7 @@ class LPBackend:
         verdict = decide_emptiness(polyhedron)
         if verdict.witness is None:
             return verdict
-        return Verdict(False, landed_anywhere(polyhedron, verdict.witness, polyhedron.contains))
+        return Verdict(False, snapped_anywhere(polyhedron, verdict.witness, polyhedron.contains))
 
     def needed_rows(self, polyhedron: Polyhedron) -> Bools:
         """A mask of rows that give the same set, none of them redundant."""

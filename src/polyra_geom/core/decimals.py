@@ -1,6 +1,5 @@
 """Halfspaces with few digits. Normals are rounded first, and bounds then go outward."""
 
-import math
 from decimal import ROUND_CEILING, Context, Decimal
 
 import numpy as np
@@ -8,7 +7,8 @@ import numpy as np
 from polyra_geom.core.arrays import Bools, Floats, largest_magnitude, ordered_dot, rounding_error
 from polyra_geom.core.polyhedron import Polyhedron
 
-_EXACT = Context(prec=40)
+_EXACT = Context(prec=40)  # holds a float's 17 digits at each of the 18 places that are tried
+_EXACT_POWERS = 22  # the last power of ten that a float holds exactly
 
 
 def round_up(value: float, room: float) -> float:
@@ -25,17 +25,37 @@ def round_up(value: float, room: float) -> float:
     return value
 
 
+def significant(values: Floats, digits: int) -> Floats:
+    """Values that are 0 or at least 1 in size, to so many significant digits."""
+    return _rounded(values, digits - 1 - np.floor(np.log10(np.maximum(np.abs(values), 1))))
+
+
+def shortened(normals: Floats, digits: int) -> Floats:
+    """Each normal with a smallest coefficient of 1, the others rounded, and the first positive."""
+    size = np.abs(normals)
+    first = np.take_along_axis(normals, (size > 0).argmax(axis=1)[:, None], axis=1)
+    smallest = np.min(size, axis=1, where=size > 0, initial=np.inf, keepdims=True)
+    return significant(normals / np.copysign(smallest, first), digits) + 0.0
+
+
 def rounded_normal(normal: Floats, width: Floats, coarseness: float, pivot: int) -> Floats:
     """The normal with 1 or -1 at the pivot. A term's last digit is worth about `coarseness`.
 
     That is a share of the most that any term varies over its variable's `width`.
     """
     size, influence = abs(normal[pivot]), (np.abs(normal) * width).max()
-    places = -np.floor(np.log10(coarseness * influence / size / width)).astype(int)
-    rounded = np.array(
-        [round(float(c), int(p)) for c, p in zip(normal / size, places, strict=True)]
-    )
-    rounded[pivot] = math.copysign(1, normal[pivot])
+    places = -np.floor(np.log10(coarseness * influence / size / width))
+    places[pivot] = 0
+    return _rounded(normal / size, places)
+
+
+def _rounded(values: Floats, places: Floats) -> Floats:
+    """Each value to its own number of decimal places."""
+    exact = np.clip(places, -_EXACT_POWERS, _EXACT_POWERS)
+    up, down = 10 ** np.maximum(exact, 0), 10 ** np.maximum(-exact, 0)
+    rounded: Floats = np.rint(values * up / down) * down / up
+    for k in np.flatnonzero(exact != places):
+        rounded.flat[k] = round(float(values.flat[k]), int(places.flat[k]))
     return rounded
 
 

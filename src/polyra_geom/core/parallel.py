@@ -14,7 +14,9 @@ from typing import Any, TypeVar
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-_QUIET_SECONDS = 1.0
+CACHED_CELLS = 1 << 16
+"""Floats to a block of work: half a MiB, which stays in a core's own cache."""
+_QUIET_SECONDS = 1.0  # a bar for a shorter task would only flicker
 
 
 def thread_count(n_jobs: int | None) -> int:

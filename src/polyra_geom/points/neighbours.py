@@ -3,7 +3,7 @@
 import numpy as np
 
 from polyra_geom.core.arrays import Floats, Ints, Singles
-from polyra_geom.core.parallel import blocks, run, thread_count
+from polyra_geom.core.parallel import CACHED_CELLS, blocks, run, thread_count
 
 _MAX_TREE_COLUMNS = 6  # in more, trying every point is faster
 _MAX_SCANNED = 16_000
@@ -63,3 +63,23 @@ def affordable(points: Floats, rng: np.random.Generator) -> Ints:
     if width <= _MAX_TREE_COLUMNS or count <= _MAX_SCANNED:
         return np.arange(count)
     return np.sort(rng.choice(count, _MAX_SCANNED, replace=False))
+
+
+def first_within(points: Floats, radius: float, crowd: int) -> Ints:
+    """For each point the first within `radius`; or itself, if a whole `crowd` lies that near."""
+    from scipy.spatial import KDTree
+
+    tree, first = KDTree(points, balanced_tree=False), np.arange(len(points))
+    for block in blocks(len(points), CACHED_CELLS):
+        asked = tree.indices[block]  # in the tree's own order, which is kind to the cache
+        found = tree.query(points[asked], crowd, distance_upper_bound=radius)[1]
+        first[asked] = np.where(found[:, -1] < len(points), asked, found.min(axis=1))
+    return first
+
+
+def squared_distances(a: Floats, b: Floats) -> Floats:
+    """From each of a few points to each of some others. Both come as columns, and are centred."""
+    squares = (-2 * a.T) @ b
+    squares += np.einsum("ji,ji->i", b, b)
+    squares += np.einsum("ji,ji->i", a, a)[:, None]
+    return squares

@@ -70,7 +70,7 @@ class Body:
             return self._draw(n)
         for _ in range(_MAX_DRAWS):
             if len(found) == n:
-                return convex.landed(found)
+                return convex.snapped(found)
             points = onto_flat(convex, self._draw(n - len(found)))
             found = np.concatenate([found, points[nearly_contains(convex.polyhedron, points)]])
         raise SolverError("could not confirm points drawn from the region; rescale the variables")

@@ -36,7 +36,7 @@ from polyra_geom.polytope.planes import (
 )
 
 _ROUNDING = 4 * EPSILON  # of a computed row's terms: how far its corners may be from those meant
-_LARGEST_BODY = 1e4  # more might be a bound that stands for no limit, beside which nothing is dust
+_LARGEST_BODY = 1e4  # more might be a stand-in for no limit, beside which nothing is roundoff
 _CELLS_PER_BLOCK = 1 << 21
 
 
@@ -85,8 +85,8 @@ class _Union:
         self.boxes = np.array([single.box() for single in self.singles])
         reach = np.abs(self.boxes).max(axis=(0, 1))
         effects = np.abs(self.A) * np.where(self.A, reach, 0)
-        dust = effects < TOLERANCE * (np.abs(self.A) @ self.body)[:, None]
-        self.A[dust & planes.computed[:, None] & (reach > 0)] = 0
+        roundoff = effects < TOLERANCE * (np.abs(self.A) @ self.body)[:, None]
+        self.A[roundoff & planes.computed[:, None] & (reach > 0)] = 0
         self._normals = cache(self._through_origin)
 
     def corners(self, max_meetings: int) -> Floats:
@@ -108,7 +108,7 @@ class _Union:
             seen.update(rays)
             width = sum(len(self.literals[k]) for k in meeting.near) * self.dimension
             for block in blocks(len(new), max(1, _CELLS_PER_BLOCK // max(width, 1))):
-                found += self._judged(meeting, new[block])
+                found += self._corners_among(meeting, new[block])
         # Rounding splits a corner of many planes into several. The best determined one stays.
         through: dict[int, set[int]] = defaultdict(set)
         kept: list[Floats] = []
@@ -120,7 +120,7 @@ class _Union:
         return np.reshape(kept, (-1, self.dimension))
 
     def _body(self) -> Floats:
-        """The size of each variable below which computed rows hold only dust, as `cos(pi / 2)`."""
+        """Each variable's size below which computed planes hold only roundoff, as `cos(pi / 2)`."""
         slanted = self.planes.computed & (np.count_nonzero(self.A, axis=1) > 1) & (self.b != 0)
         if not slanted.any():
             return np.zeros(self.dimension)
@@ -131,7 +131,7 @@ class _Union:
         return np.asarray(np.minimum(farthest, np.ptp(points, axis=0)))
 
     def _through_origin(self, literal: int) -> Vector:
-        """A row with neither offset nor dust."""
+        """A row with neither offset nor roundoff."""
         entries = zip(self.planes.row(literal), self.A[plane_of(literal)].tolist(), strict=False)
         return (*primitive([entry if kept else 0 for entry, kept in entries]), 0)
 
@@ -221,7 +221,7 @@ class _Union:
         starts = np.array(list(accumulate(map(len, each[:-1]), initial=0)))
         return np.maximum(literals, ~literals), np.where(literals < 0, -1, 1), starts
 
-    def _judged(
+    def _corners_among(
         self, meeting: _Meeting, rays: list[int]
     ) -> Iterator[tuple[float, list[int], set[int], Floats]]:
         """Of each true corner: its doubt, the planes that fix it, all that touch it, and itself."""

@@ -53,7 +53,7 @@ def project(polyhedron: Polyhedron, kept: Sequence[int]) -> Polyhedron:
     doomed = [column for column in range(polyhedron.dimension) if column not in kept]
     count, given = len(doomed), without_constant_rows(polyhedron)
     # An equality is solved for its first variable, so the doomed come first.
-    given = Polyhedron(_without_dust(given)[:, [*doomed, *kept]], given.b, given.strict)
+    given = Polyhedron(_without_roundoff(given)[:, [*doomed, *kept]], given.b, given.strict)
     if (quick := _by_floating_point(given, count)) is not None:
         return quick
     closure, planes = own_closure(given)
@@ -85,7 +85,7 @@ def project(polyhedron: Polyhedron, kept: Sequence[int]) -> Polyhedron:
     return Polyhedron(table[:, count:-1], table[:, -1], list(shadow.values()))
 
 
-def _without_dust(polyhedron: Polyhedron) -> Floats:
+def _without_roundoff(polyhedron: Polyhedron) -> Floats:
     """`A`, less coefficients such as `cos(pi / 2)`, which elimination would magnify."""
     A = polyhedron.A
 
@@ -93,14 +93,14 @@ def _without_dust(polyhedron: Polyhedron) -> Floats:
         terms = np.abs(A) * sizes
         return np.asarray((A != 0) & (terms <= TOLERANCE * terms.max(axis=1, keepdims=True)))
 
-    if not len(A) or not (dust := negligible(balance(A, polyhedron.b)[1])).any():
+    if not len(A) or not (roundoff := negligible(balance(A, polyhedron.b)[1])).any():
         return A
-    dust[dust] = [_is_long(value) for value in A[dust].tolist()]
-    if not dust.any() or (convex := Convex.of(polyhedron)) is None:
+    roundoff[roundoff] = [_is_long(value) for value in A[roundoff].tolist()]
+    if not roundoff.any() or (convex := Convex.of(polyhedron)) is None:
         return A
     reach = np.abs(convex.bounds()).max(axis=0)
     finite = np.isfinite(reach)
-    return np.where(dust & finite & negligible(np.where(finite, reach, 0)), 0.0, A)
+    return np.where(roundoff & finite & negligible(np.where(finite, reach, 0)), 0.0, A)
 
 
 def _tightest(rows: Iterable[tuple[Vector, bool]]) -> System:

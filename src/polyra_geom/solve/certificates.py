@@ -39,8 +39,8 @@ def adding_up(
 
     weights = _weighted(wanted, inverse)
     weights += _weighted(missing(weights), inverse)
-    dust = np.abs(weights) < NEGLIGIBLE * np.abs(weights).max(axis=-1, keepdims=True, initial=0)
-    weights[dust | ((weights < 0) & ~signed)] = 0
+    roundoff = np.abs(weights) < NEGLIGIBLE * np.abs(weights).max(axis=-1, keepdims=True, initial=0)
+    weights[roundoff | ((weights < 0) & ~signed)] = 0
     size = size + _weighted(np.abs(weights * rows), np.abs(parts))
     return weights * rows, np.asarray((np.abs(missing(weights)) <= TOLERANCE * size).all(axis=-1))
 

@@ -28,7 +28,7 @@ from polyra_geom.solve.frame import Frame
 from polyra_geom.solve.least_distance import least_step
 from polyra_geom.solve.scaling import power_of_two, without_far_rows
 from polyra_geom.solve.view import View
-from polyra_geom.solve.witness import NEARBY, confirm, land
+from polyra_geom.solve.witness import NEARBY, confirm, snap
 
 _FAR = 1e3  # times a row's terms near the inner point; beyond that, rounding could hide a gap
 
@@ -143,11 +143,11 @@ class Convex:
         """A point of the closure, moved by a few roundings to be a member if it can be."""
         return entered(self.polyhedron, self.interior, point, _shortest)
 
-    def landed(self, points: Floats) -> Floats:
+    def snapped(self, points: Floats) -> Floats:
         """Points that are within rounding of the flat rows, moved to pass them where possible."""
         if not self.flat.any():
             return points
-        return land(self.polyhedron.take(self.flat), points, self.polyhedron.contains, NEARBY)
+        return snap(self.polyhedron.take(self.flat), points, self.polyhedron.contains, NEARBY)
 
     def corrected(self, points: Floats, active: Bools, size: Floats) -> Floats:
         """Points moved onto their active planes, undoing the rounding of numbers of `size`."""

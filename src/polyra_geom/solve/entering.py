@@ -10,7 +10,7 @@ from polyra_geom.core.polyhedron import Polyhedron
 from polyra_geom.core.tolerance import TINY, TOLERANCE, noise
 from polyra_geom.solve.findings import Interior
 from polyra_geom.solve.scaling import power_of_two
-from polyra_geom.solve.witness import NEARBY, land
+from polyra_geom.solve.witness import NEARBY, snap
 
 _NUDGES = 2.0 ** np.arange(-54, -40)  # of a row's terms; at most about 5e-13
 
@@ -36,7 +36,7 @@ def entered(
         return np.asarray(beside & polyhedron.contains(points))
 
     if interior.flat.any():
-        moved = land(polyhedron.take(interior.flat), moved[None], inside, NEARBY)[0]
+        moved = snap(polyhedron.take(interior.flat), moved[None], inside, NEARBY)[0]
     return moved + 0.0
 
 

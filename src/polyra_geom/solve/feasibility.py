@@ -76,8 +76,8 @@ def _search(polyhedron: Polyhedron) -> Interior | Conflict | None:
             return Interior(point * columns, flat)
         # Flat and thin rows may only not get worse, so the program always has a solution.
         room = np.where(flat, 0, np.where(short & ~thin, slack - zero, np.maximum(slack - zero, 0)))
-        drowned = zero[short & ~thin].max(initial=0) / CLEAR
-        zoom = float(power_of_two(max(zoom, -room.min(), drowned)))
+        least_zoom = zero[short & ~thin].max(initial=0) / CLEAR
+        zoom = float(power_of_two(max(zoom, -room.min(), least_zoom)))
         step = _deepest(A, without_far_rows(room / zoom), flat | thin)
         if step.status != "optimal":
             break
@@ -129,7 +129,7 @@ class _Plane:
         self._A, self._b = system[:, :-1], system[:, -1]
         left, singular, right = np.linalg.svd(self._A)
         rank = np.count_nonzero(singular > NEGLIGIBLE * singular.max(initial=0))
-        self._inverse = _without_dust(
+        self._inverse = _without_roundoff(
             right[:rank].T / singular[:rank] @ left[:, :rank].T, TOLERANCE
         )
 
@@ -147,7 +147,7 @@ class _Plane:
         return max(excess_share(both, p) for p in (point, self.project(0 * point)[0])) <= 1
 
 
-def _without_dust(matrix: Floats, share: float) -> Floats:
+def _without_roundoff(matrix: Floats, share: float) -> Floats:
     size = np.abs(matrix)
     return np.where(size > share * size.max(axis=1, initial=0, keepdims=True), matrix, 0)
 

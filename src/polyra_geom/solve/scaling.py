@@ -7,7 +7,7 @@ from polyra_geom.core.tolerance import CLEAR
 
 _PASSES = 6
 _WELL_SCALED = 1e3
-_DUST_BITS = 24  # a coefficient this far below its row's largest may be a rounded zero
+_ROUNDOFF_BITS = 24  # a coefficient this far below its row's largest may be a rounded zero
 _MISFIT_BITS = 12  # beyond this, a number counts as not fitting, however far off it is
 
 
@@ -34,7 +34,7 @@ def row_scales(A: Floats) -> Floats:
 
 
 def _column_shifts(logs: Floats, bounds: Floats) -> Floats:
-    """A tiny coefficient is a tiny unit, or dust such as `cos(pi / 2)`: whichever fits best."""
+    """A tiny coefficient is a tiny unit, or roundoff such as `cos(pi / 2)`: whichever fits best."""
     used, known = np.isfinite(logs), np.isfinite(bounds)
 
     def shortfalls(shift: Floats) -> Floats:
@@ -49,7 +49,7 @@ def _column_shifts(logs: Floats, bounds: Floats) -> Floats:
     starts = [plain, np.zeros_like(plain)]
     if known.any():  # where each variable's own axis first meets a plane
         starts.append(np.nan_to_num((bounds[known, None] - logs[known]).min(axis=0), posinf=0))
-    clean = [used & (shortfalls(start) < _DUST_BITS) for start in starts]
+    clean = [used & (shortfalls(start) < _ROUNDOFF_BITS) for start in starts]
     others = [
         _fitted_shifts(logs, kept, s)
         for kept, s in zip(clean, starts, strict=True)

@@ -8,7 +8,7 @@ from polyra_geom.core.rational import exact_slack
 from polyra_geom.core.tolerance import NEGLIGIBLE, TOLERANCE, noise
 from polyra_geom.solve.scaling import balance, power_of_two, row_scales
 
-_DUST = 4 * EPSILON  # what is left of a coordinate that should have cancelled
+_ROUNDOFF = 4 * EPSILON  # what is left of a coordinate that should have cancelled
 _HALF_A_ROUNDING = EPSILON / 2 / TOLERANCE
 
 
@@ -59,7 +59,7 @@ class View:
         for _ in range(2):
             miss = b - np.vecdot(A, points[..., None, :])
             points = points + self.scale * np.vecdot(inverse, miss[..., None, :])
-            points[np.abs(points) < _DUST * size] = 0
+            points[np.abs(points) < _ROUNDOFF * size] = 0
         *point, row, column = np.nonzero(A * ((A != 0).sum(axis=-1, keepdims=True) == 1))
         points[*point, column] = b[*point, row] / A[*point, row, column]
         return points + 0.0

@@ -25,13 +25,13 @@ def confirm(rows: Polyhedron, point: Floats) -> None:
         raise SolverError("could not find a point that meets every row; rescale the variables")
 
 
-def landed_anywhere(rows: Polyhedron, point: Floats, inside: Callable[[Floats], Bools]) -> Floats:
+def snapped_anywhere(rows: Polyhedron, point: Floats, inside: Callable[[Floats], Bools]) -> Floats:
     """A witness, moved along the rows that it lies on until `inside` accepts it, if it will."""
     lies_on = rows.b - rows.A @ point <= noise(rows.A, rows.b, point)
-    return np.asarray(land(rows.take(lies_on), point[None], inside, _ANYWHERE)[0])
+    return np.asarray(snap(rows.take(lies_on), point[None], inside, _ANYWHERE)[0])
 
 
-def land(
+def snap(
     equalities: Polyhedron, points: Floats, inside: Callable[[Floats], Bools], bits: Sequence[int]
 ) -> Floats:
     """Each point, or one near it on the equalities that `inside` accepts, if one is found.
@@ -60,8 +60,8 @@ def land(
         for _ in range(2):
             near[:, pivots] += (b - near @ A.T) @ solve.T
         if attempt % 2:  # a solved coordinate that is all rounding may have to be 0
-            dust = 4 * EPSILON * (np.abs(b) + np.abs(near) @ np.abs(A).T) @ np.abs(solve).T
-            near[:, pivots] *= np.abs(near[:, pivots]) >= dust
+            roundoff = 4 * EPSILON * (np.abs(b) + np.abs(near) @ np.abs(A).T) @ np.abs(solve).T
+            near[:, pivots] *= np.abs(near[:, pivots]) >= roundoff
         if attempt >= len(bits):
             near += rng.integers(-1, 2, near.shape) * np.spacing(near) * (near != 0)
         accepted = inside(near).reshape(len(missing), copies)

@@ -13,7 +13,7 @@ from polyra_logic.data.options import check_count
 from polyra_logic.data.tables import Table
 from polyra_logic.estimators.base import RegionEstimator
 from polyra_logic.learn.relatives import Relatives, find_relatives
-from polyra_logic.learn.scores.graded import FOLDS, FOR_CLASSES, GradedSwarm, Lens
+from polyra_logic.learn.scores.graded import FOLDS, FOR_CLASSES, GradedSwarm, Projections
 from polyra_logic.learn.swarm.fit import fit_swarm
 from polyra_logic.tree.swarm import Swarm
 
@@ -68,7 +68,9 @@ class SwarmClassifier(ClassifierMixin, RegionEstimator):  # type: ignore[misc]
         relatives = [find_relatives(own) for own in classes]
         distinct = [found.once(own) for found, own in zip(relatives, classes, strict=True)]
         means = np.vstack([np.broadcast_to(own.mean(axis=0), own.shape) for own in distinct])
-        self._lens = Lens(np.vstack(distinct), FOR_CLASSES, self.n_trees // FOLDS, rng, means)
+        self._projections = Projections(
+            np.vstack(distinct), FOR_CLASSES, self.n_trees // FOLDS, rng, means
+        )
         self._seed = int(rng.integers(2**63))
         self.regions_: dict[Any, Swarm] = {}
         self._graded: dict[Any, GradedSwarm] = {}
@@ -126,4 +128,4 @@ class SwarmClassifier(ClassifierMixin, RegionEstimator):  # type: ignore[misc]
             random_state=rng,
             n_jobs=self.n_jobs,
         )
-        self._graded[label] = GradedSwarm(rows, relatives, self._lens, rng, self.n_jobs)
+        self._graded[label] = GradedSwarm(rows, relatives, self._projections, rng, self.n_jobs)

@@ -9,6 +9,7 @@ from sklearn.base import ClusterMixin
 
 from polyra_geom.core.arrays import Floats, Ints, Seed, generator
 from polyra_geom.points.neighbours import Neighbours, affordable
+from polyra_geom.points.standardising import standardised
 from polyra_logic.data.options import check_share
 from polyra_logic.data.tables import Table
 from polyra_logic.estimators.base import RegionEstimator
@@ -66,7 +67,7 @@ class SwarmClusterer(ClusterMixin, RegionEstimator):  # type: ignore[misc]
         self.rules_ = [join(Or, (self.rules_[k] for k in sorted(group))) for group in groups]
         labels = self._labels(rows)
         if (stray := labels < 0).any():
-            points = _standardised(rows)
+            points = standardised(rows)
             known = np.flatnonzero(~stray)[affordable(points[~stray], rng)]
             labels[stray] = labels[known[Neighbours(points[known]).of(points[stray], 1)[:, 0]]]
         self.labels_ = labels
@@ -83,11 +84,6 @@ class SwarmClusterer(ClusterMixin, RegionEstimator):  # type: ignore[misc]
         return labels
 
 
-def _standardised(rows: Floats) -> Floats:
-    spread = rows.std(axis=0)
-    return np.asarray(rows / np.where(spread, spread, 1))
-
-
 def _filled_in(rows: Floats, rng: np.random.Generator) -> Floats:
     """The rows, and points between neighbours.
 
@@ -96,7 +92,7 @@ def _filled_in(rows: Floats, rng: np.random.Generator) -> Floats:
     copies = min(_FILLED_ROWS // len(rows), _MAX_COPIES)
     if rows.shape[1] > _MAX_FILLED_COLUMNS or len(rows) < _MIN_ROWS_TO_FILL or not copies:
         return rows
-    points = _standardised(rows)
+    points = standardised(rows)
     neighbours = np.tile(Neighbours(points).of(points, _NEIGHBOURS + 1), (copies, 1))
     corners = rows[
         np.column_stack([neighbours[:, 0], rng.permuted(neighbours[:, 1:], axis=1)[:, :2]])
@@ -111,7 +107,7 @@ def _across_cracks(rows: Floats, labels: Ints, count: int) -> list[set[int]]:
     """The parts, grouped where several rows of one are the near neighbours of rows of another."""
     if count == 1:
         return [{0}]
-    points, most = _standardised(rows), min(_NEIGHBOURS, len(rows) // 10)
+    points, most = standardised(rows), min(_NEIGHBOURS, len(rows) // 10)
     neighbours = Neighbours(points).of(points, most + 1)
     first, place = np.nonzero(labels[neighbours] > labels[:, None])
     second = neighbours[first, place]

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import OutlierMixin
 
 from polyra_geom.core.arrays import Floats, Ints, Seed, generator
+from polyra_geom.points.standardising import Standardiser
 from polyra_logic.data.options import check_count, check_share
 from polyra_logic.data.partitions import is_dask, map_rows
 from polyra_logic.data.tables import Table
@@ -120,10 +121,10 @@ class SwarmOutlierDetector(OutlierMixin, RegionEstimator):  # type: ignore[misc]
         The usual value is the median over the training rows most alike in the other columns.
         """
         rows, reference = self._rows(X), self._reference
-        spread = reference.std(axis=0)
+        spread = Standardiser(reference).scale
         found = np.empty(rows.shape)
         for k, row in enumerate(rows):
-            gaps = np.log1p(np.abs(reference - row) / np.where(spread, spread, 1))
+            gaps = np.log1p(np.abs(reference - row) / spread)
             alike = np.argsort(gaps.sum(axis=1, keepdims=True) - gaps, axis=0)[:_NEIGHBOURS]
             mended = np.tile(row, (len(row) + 1, 1))
             np.fill_diagonal(mended, np.median(np.take_along_axis(reference, alike, 0), axis=0))
@@ -167,5 +168,5 @@ class SwarmOutlierDetector(OutlierMixin, RegionEstimator):  # type: ignore[misc]
         if self.scoring == "graded":
             return self._graded.of(rows)
         met, broken = member_counts(self.region_, rows, self.n_jobs)
-        judges = len(self.region_) if self.scoring == "fraction" else np.maximum(met, 1)
-        return np.asarray(1 - broken / judges)
+        voters = len(self.region_) if self.scoring == "fraction" else np.maximum(met, 1)
+        return np.asarray(1 - broken / voters)

@@ -9,6 +9,7 @@ from sklearn.linear_model import RidgeCV
 
 from polyra_geom.core.arrays import Floats, Ints, Seed, generator, ordered_dot
 from polyra_geom.points.neighbours import Neighbours, affordable
+from polyra_geom.points.standardising import Standardiser
 from polyra_logic.data.tables import Table
 from polyra_logic.estimators.base import RegionEstimator
 from polyra_logic.learn.relatives import find_relatives
@@ -68,13 +69,12 @@ class SwarmRegressor(RegressorMixin, RegionEstimator):  # type: ignore[misc]
         table = np.column_stack([rows, output]).astype(float, copy=False)
         relatives = find_relatives(table)
         distinct = relatives.once(rows)
-        self._middle, spread = distinct.mean(axis=0), distinct.std(axis=0)
-        self._scale = np.where(np.ptp(distinct, axis=0), spread, 1)
-        standard = (distinct - self._middle) / self._scale
+        self._standardise = Standardiser(distinct)
+        standard = self._standardise(distinct)
         ridge = RidgeCV(len(distinct) * _PENALTIES).fit(
             standard, relatives.once(output).astype(float)
         )
-        self._slope = ridge.coef_ / self._scale
+        self._slope = ridge.coef_ / self._standardise.scale
         rest = output - ordered_dot(self._slope, rows)  # so that copies stay equal
         sheared = fit_swarm({**self._named(rows), name: rest}, **self.get_params())
         kept = affordable(standard, generator(self.random_state))
@@ -97,7 +97,7 @@ class SwarmRegressor(RegressorMixin, RegionEstimator):  # type: ignore[misc]
         """
         rows = self._rows(X)
         count = min(_NEIGHBOURS, len(self._rest))
-        nearest = self._neighbours.of((rows - self._middle) / self._scale, count, self.n_jobs)
+        nearest = self._neighbours.of(self._standardise(rows), count, self.n_jobs)
         guess = self._rest[nearest].mean(axis=1) + (rows * self._slope).sum(axis=1)
         owner, ends = self._ranges(rows)
         moved = np.clip(guess[owner], ends[:, 0], ends[:, 1])

@@ -106,7 +106,7 @@ class Program:
         if len(columns) == own.sum() == 1 and 0 < abs(bound) < _SMALL_BOUND * natural:
             natural = max(abs(bound), ACCURACY * natural)  # the only sign of very small units
         size = natural if size is None else max(size, MIP_MARGIN * natural)
-        # Dust, such as cos(pi / 2), would force the whole row to a huge scale.
+        # Roundoff, such as cos(pi / 2), would force the whole row to a huge scale.
         sweep = np.abs(values)
         sweep[own] *= self._magnitude[columns[own]]
         kept = sweep > NEGLIGIBLE * size

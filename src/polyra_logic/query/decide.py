@@ -11,7 +11,7 @@ from polyra_geom import Backend, BudgetError, LPBackend, Polyhedron, Verdict
 from polyra_geom.backends import BackendLike, resolve_backend
 from polyra_geom.backends.lp import decide_emptiness
 from polyra_geom.core.arrays import Bools, Floats
-from polyra_geom.solve.witness import landed_anywhere
+from polyra_geom.solve.witness import snapped_anywhere
 from polyra_logic.data.options import check_count
 from polyra_logic.query.branching import Branch, Brancher
 from polyra_logic.query.circuit import remembered
@@ -142,7 +142,8 @@ def is_empty(region: Region, backend: BackendLike = None, max_steps: int = MAX_S
     with suppress(BudgetError):
         for found, case in islice(chain([(verdict, rows)], cases), _CASES_FOR_A_MEMBER):
             if (point := found.witness) is not None and (
-                inside(point[None]) or inside((point := landed_anywhere(case, point, inside))[None])
+                inside(point[None])
+                or inside((point := snapped_anywhere(case, point, inside))[None])
             ):
                 return Verdict(False, restore(point))
     return Verdict(False, restore(verdict.witness))

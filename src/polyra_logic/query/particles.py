@@ -70,7 +70,7 @@ class Particles:
             and not nearly_contains(convex.polyhedron, points := onto_flat(convex, points)).all()
         ):
             raise SolverError("could not confirm points drawn from the region; rescale it")
-        return convex.landed(points)
+        return convex.snapped(points)
 
     def volume(self) -> Estimate:
         """The volume within the envelope's own dimension."""

@@ -7,8 +7,9 @@ import numpy as np
 
 from polyra_geom import Polyhedron
 from polyra_geom.core.arrays import Bools, Floats, Singles
-from polyra_geom.core.tolerance import NEGLIGIBLE, TOLERANCE
+from polyra_geom.core.tolerance import NEGLIGIBLE
 from polyra_geom.points.span import supporting
+from polyra_geom.points.standardising import Standardiser
 
 _SINGLE = np.finfo(np.float32)
 CLEAR = 100 * float(_SINGLE.eps)
@@ -22,18 +23,15 @@ class Problem:
 
     def __init__(self, rows: Floats, positive: Bools, rng: np.random.Generator) -> None:
         self.rng, self._kept = rng, rows[positive]
-        low, width = rows.min(axis=0), np.ptp(rows, axis=0)
-        varying = width > TOLERANCE * np.abs(low)
-        centred = (rows[:, varying] - low[varying]) / width[varying]
-        centred -= centred.mean(axis=0)
-        covariance = centred.T @ centred / len(rows)
-        deviation = np.sqrt(np.diag(covariance))
-        variance, axes = np.linalg.eigh(covariance / deviation / deviation[:, None])
+        standardise = Standardiser(rows)
+        varying = standardise.varying
+        standard = standardise(rows)[:, varying]
+        variance, axes = np.linalg.eigh(standard.T @ standard / len(rows))
         wide = variance > NEGLIGIBLE * variance.max(initial=0)
         lifted = axes[:, wide] / np.sqrt(np.minimum(1, variance[wide] / _THIN_VARIANCE))
         self._to_units = np.zeros((rows.shape[1], lifted.shape[1]))
-        self._to_units[varying] = lifted / (deviation * width[varying])[:, None]
-        points = (centred @ (lifted / deviation[:, None])).astype(np.float32)
+        self._to_units[varying] = lifted / standardise.scale[varying, None]
+        points = (standard @ lifted).astype(np.float32)
         self.positives, self.negatives = points[positive], points[~positive]
         self.dimension = points.shape[1]
 

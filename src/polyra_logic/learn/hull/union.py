@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 
 from polyra_geom.core.arrays import Floats, Ints, Singles
+from polyra_geom.points.standardising import standardised
 from polyra_logic.learn.hull.problem import Problem
 from polyra_logic.learn.hull.smooth import Classifier
 from polyra_logic.learn.rule.outline.fitted import FittedRule
@@ -32,8 +33,7 @@ def groups_against_negatives(problem: Problem, pieces: int, planes: int) -> Ints
 def groups_by_shape(rows: Floats, pieces: int, rng: np.random.Generator) -> Ints:
     """For each row, its piece: by abstraction in few columns, and by k-means in many."""
     if rows.shape[1] > _MAX_CARVED_COLUMNS:
-        spread = rows.std(axis=0)
-        return _k_means((rows - rows.mean(axis=0)) / np.where(spread, spread, 1), pieces, rng)[1]
+        return _k_means(standardised(rows), pieces, rng)[1]
     swarm = fit_swarm(rows, random_state=rng)
     return FittedRule(rows, swarm, 0.02, rng, lambda: None).groups(pieces)
 

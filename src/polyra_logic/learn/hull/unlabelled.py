@@ -9,6 +9,7 @@ from polyra_geom.core.arrays import Bools, Floats, Ints, unit_rows
 from polyra_geom.core.tolerance import ACCURACY, NEGLIGIBLE
 from polyra_geom.points.enclosure import Encloser, Enclosure, Prices
 from polyra_geom.points.span import Span, supporting
+from polyra_geom.points.standardising import Standardiser
 from polyra_geom.solve.convex import Convex
 from polyra_logic.learn.rule.outline.fitted import MAX_SLANTED_COLUMNS
 
@@ -53,7 +54,7 @@ def tightest_polytope(
         return supporting(unit_rows(A), rows)
     # Where no column follows from others, keep the axes: data often has upright edges.
     centred, axes = (rows - span.middle)[:, varying], np.eye(rows.shape[1])[varying]
-    spread = centred.std(axis=0)
+    spread = Standardiser(centred).scale
     along = axes.T / spread if len(axes) == rank else span.along
     search = _Search((centred @ along[varying]).T, budget - len(A), rng)
     if in_ranges:

@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polyra_geom.core.arrays import Bools, Floats, Ints, thinned
-from polyra_geom.core.parallel import blocks
-from polyra_logic.learn.relatives.lookalikes import are_lookalikes
+from polyra_geom.core.parallel import CACHED_CELLS, blocks
+from polyra_geom.points.neighbours import first_within, squared_distances
+from polyra_geom.points.standardising import Standardiser
+from polyra_logic.learn.relatives.false_matches import are_false_matches
 
-_CELLS_PER_BLOCK = 1 << 16  # stays in the cache
 _BY_CHANCE = 0.05
 """A row recurs by chance if independent columns would produce it this often in such a table."""
 _PROBES, _OUTER_ROWS = (128, 48), 512
@@ -63,7 +64,7 @@ def _all_differ(rows: Floats) -> bool:
 
 
 def _row_blocks(rows: Floats) -> list[slice]:
-    return list(blocks(len(rows), max(1, _CELLS_PER_BLOCK // rows.shape[1])))
+    return list(blocks(len(rows), max(1, CACHED_CELLS // rows.shape[1])))
 
 
 def _exact_originals(rows: Floats) -> tuple[Ints, Ints]:
@@ -122,13 +123,13 @@ def _seen_next_door(levels: Floats, seen: Ints) -> Floats:
 def _near_originals(rows: Floats, radii: Floats = _RADII) -> Ints | None:
     if len(rows) < _LEAST_ROWS:
         return None
-    standardise = _Standardiser(rows)
+    standardise = _Coordinates(rows)
     outer = _outermost(rows, standardise, _OUTER_ROWS)
     for probes in (outer[:, :count] for count in _PROBES):
         if not (radius := _gap_after_copies(probes, radii)):
             continue
         # The probes in one corner of the data lie apart too, but more rows lie just inside them.
-        squares, count = _squared_distances(probes, outer), probes.shape[1]
+        squares, count = squared_distances(probes, outer), probes.shape[1]
         near = np.count_nonzero(squares[:, :count] <= radius**2) - count
         if np.count_nonzero(squares <= (_GAP * radius) ** 2) - count > _GROWTH * near:
             continue
@@ -136,29 +137,20 @@ def _near_originals(rows: Floats, radii: Floats = _RADII) -> Ints | None:
         sizes = (squares <= radius**2).sum(axis=1)
         # A crowd is a cluster of the data, which fresh rows will join.
         if np.median(sizes) <= math.sqrt(len(rows)):
-            first = _first_within(rows, standardise, radius, int(sizes.max()))
-            if are_lookalikes(rows, first):  # true copies may lie closer still
+            first = _linked(rows, standardise, radius, int(sizes.max()))
+            if are_false_matches(rows, first):  # true copies may lie closer still
                 return _near_originals(rows, radii[radii < radius / _GAP])
             return first
     return None
 
 
-class _Standardiser:
+class _Coordinates:
     """Rows as columns, scaled so that a distance is in standard deviations per column."""
 
     def __init__(self, rows: Floats) -> None:
-        sample = np.ascontiguousarray(thinned(rows, _SCALING_ROWS).T)
-        known = np.isfinite(sample)
-        low = np.min(sample, axis=1, where=known, initial=np.inf)
-        width = np.max(sample, axis=1, where=known, initial=-np.inf) - low
-        varies = width > 0
-        low, width = np.where(varies, low, 0)[:, None], np.where(varies, width, np.inf)[:, None]
-        shares = (np.where(known, sample, low) - low) / width
-        count = np.maximum(known.sum(axis=1, keepdims=True), 1)
-        mean = shares.sum(axis=1, keepdims=True) / count
-        variance = (known * (shares - mean) ** 2).sum(axis=1, keepdims=True) / count
-        self._middle = low + mean * np.where(varies[:, None], width, 0)
-        self._factor = 1 / width / np.sqrt(np.where(variance, variance * varies.sum(), 1))
+        sample = Standardiser(thinned(rows, _SCALING_ROWS))
+        factor = sample.varying / sample.scale / math.sqrt(max(sample.varying.sum(), 1))
+        self._middle, self._factor = sample.middle[:, None], factor[:, None]
 
     def __call__(self, rows: Floats) -> Floats:
         points = np.subtract(rows.T, self._middle, order="C")
@@ -167,7 +159,7 @@ class _Standardiser:
         return np.asarray(points)
 
 
-def _outermost(rows: Floats, standardise: _Standardiser, count: int) -> Floats:
+def _outermost(rows: Floats, standardise: _Coordinates, count: int) -> Floats:
     """The points that lie farthest out, the farthest first."""
     found, radii = np.empty((rows.shape[1], 0)), np.empty(0)
     for block in _row_blocks(rows):
@@ -181,16 +173,9 @@ def _outermost(rows: Floats, standardise: _Standardiser, count: int) -> Floats:
     return found
 
 
-def _squared_distances(a: Floats, b: Floats) -> Floats:
-    squares = (-2 * a.T) @ b
-    squares += np.einsum("ji,ji->i", b, b)
-    squares += np.einsum("ji,ji->i", a, a)[:, None]
-    return squares
-
-
 def _gap_after_copies(probes: Floats, radii: Floats) -> float | None:
     """A distance that takes in near copies, beyond which few more pairs lie."""
-    squares = _squared_distances(probes, probes)
+    squares = squared_distances(probes, probes)
     close = np.triu(squares < (_GAP * _RADII[-1]) ** 2, 1)
     pairs = np.sqrt(np.maximum(np.sort(squares[close]), 0))
     near, beyond = np.searchsorted(pairs, [radii, _GAP * radii])
@@ -202,23 +187,17 @@ def _gap_after_copies(probes: Floats, radii: Floats) -> float | None:
     return float(radii[best])
 
 
-def _first_within(rows: Floats, standardise: _Standardiser, radius: float, most: int) -> Ints:
+def _linked(rows: Floats, standardise: _Coordinates, radius: float, most: int) -> Ints:
     """For each row the first within `radius`, unless it lies in a crowd of far more than `most`."""
-    from scipy.spatial import KDTree
-
     width = rows.shape[1]
-    lens = np.eye(width) if width <= _TREE_COLUMNS else _random_lens(width)
-    points = np.concatenate([standardise(rows[block]).T @ lens for block in _row_blocks(rows)])
-    tree, first = KDTree(points, balanced_tree=False), np.arange(len(rows))
-    for block in blocks(len(rows), _CELLS_PER_BLOCK):
-        asked = tree.indices[block]  # in the tree's own order, which is kind to the cache
-        found = tree.query(points[asked], 2 * most + 2, distance_upper_bound=radius)[1]
-        first[asked] = np.where(found[:, -1] < len(rows), asked, found.min(axis=1))
+    projection = np.eye(width) if width <= _TREE_COLUMNS else _random_projection(width)
+    points = np.concatenate([standardise(rows[part]).T @ projection for part in _row_blocks(rows)])
+    first = first_within(points, radius, 2 * most + 2)
     # Where chance neighbours form a chain, it is cut after one link.
     return np.where(first[first] == first, first, np.arange(len(rows)))
 
 
-def _random_lens(width: int) -> Floats:
+def _random_projection(width: int) -> Floats:
     """A map to few columns that keeps distances, or shortens them a little."""
     spread = 0.5 / math.sqrt(_TREE_COLUMNS)
     return np.random.default_rng(0).normal(0, spread, (width, _TREE_COLUMNS))

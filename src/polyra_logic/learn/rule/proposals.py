@@ -23,9 +23,9 @@ from polyra_logic.learn.rule.lines.candidates import is_readable, related_column
 from polyra_logic.learn.rule.lines.cover import Price
 from polyra_logic.learn.rule.lines.search import Allowance, find_sketch
 from polyra_logic.learn.rule.outline.carve import split_at_gaps
-from polyra_logic.learn.rule.outline.cloud import Cloud
 from polyra_logic.learn.rule.outline.evenness import evenness
 from polyra_logic.learn.rule.outline.fitted import FittedRule
+from polyra_logic.learn.rule.outline.standardised import StandardisedRows
 from polyra_logic.learn.rule.prune import needed_by
 from polyra_logic.learn.rule.settings import USUAL_GROWTH
 from polyra_logic.learn.rule.sides import Columns
@@ -50,7 +50,7 @@ _LEAST_FALSE_ROWS = 4  # fewer are noise, however many true rows there are
 _USUAL_PIECES, _MOST_PIECES = 6, 24
 _FINE_GROWTH, _FINENESS = 0.02, 3  # below this `max_growth`, so many times the false rows
 
-_ALWAYS_OUTLINED_COLUMNS = 3  # here each facet is short, and a curved cloud needs carving
+_ALWAYS_OUTLINED_COLUMNS = 3  # here each facet is short, and a curved data needs carving
 _MAX_OUTLINED_COLUMNS = 16
 _OUTLINED_ROWS_PER_COLUMN = 30
 _GLANCED_ROWS = 2000
@@ -212,9 +212,9 @@ class Sample:
             return False
         if len(rows.T) <= _ALWAYS_OUTLINED_COLUMNS:
             return True
-        cloud = Cloud(rows, max(task.max_growth, _FINE_GROWTH), task.rng, task.advance)
-        pieces = [cloud.enclose(group) for group in split_at_gaps(cloud.points, cloud)]
-        return evenness(cloud, pieces) > _HOPEFUL
+        data = StandardisedRows(rows, max(task.max_growth, _FINE_GROWTH), task.rng, task.advance)
+        pieces = [data.enclose(group) for group in split_at_gaps(data.points, data)]
+        return evenness(data, pieces) > _HOPEFUL
 
     @cached_property
     def _fitted(self) -> tuple[FittedRule, Bools, Bools]:

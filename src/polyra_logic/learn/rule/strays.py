@@ -7,6 +7,7 @@ import numpy as np
 
 from polyra_geom.core.arrays import Bools, Floats, Ints
 from polyra_geom.points.neighbours import Neighbours
+from polyra_geom.points.standardising import robustly_standardised
 from polyra_logic.learn.rule.tails import outermost
 
 _REFERENCE_ROWS = 4000
@@ -73,10 +74,7 @@ def without_strays(rows: Floats, share: float, rng: np.random.Generator) -> Floa
 
 
 def _distance_to_neighbour(rows: Floats, rank: int, rng: np.random.Generator) -> Floats:
-    # Quantiles give a scale that the strays themselves do not stretch.
-    low, high = np.quantile(rows, [0.1, 0.9], axis=0)
-    scale = np.where(high > low, high - low, np.ptp(rows, axis=0))
-    points = (rows - low) / np.where(scale > 0, scale, 1)
+    points = robustly_standardised(rows)
     reference = points[rng.permutation(len(points))[:_REFERENCE_ROWS]]
     farthest = Neighbours(reference).of(points, rank)[:, -1]
     return np.asarray(np.linalg.norm(points - reference[farthest], axis=1))

@@ -14,6 +14,7 @@ import numpy as np
 
 from polyra_geom.core.arrays import Floats, Ints, Singles
 from polyra_geom.core.parallel import blocks, one_blas_thread, run, thread_count
+from polyra_geom.points.standardising import Standardiser
 from polyra_logic.learn.relatives import Relatives
 from polyra_logic.learn.relatives.copies import fingerprints
 from polyra_logic.learn.scores.forest_kernels import WIDTH, grow, measure, project_rows
@@ -48,8 +49,8 @@ _BETWEEN = Recipe(("difference", "plain", "white", "white"), WIDTH // 2, 1)
 FOR_CLASSES = (_BETWEEN, _BETWEEN._replace(sample=16))
 
 
-class Lens:
-    """Standardisation and directions. Scores through one lens are comparable."""
+class Projections:
+    """Standardisation and directions. Scores that share them are comparable."""
 
     def __init__(
         self,
@@ -62,10 +63,7 @@ class Lens:
         """With each row's `expected` value, such as its class's mean, what is left is whitened."""
         self.recipes = [recipes[group % len(recipes)] for group in range(groups)]
         self.order = column_order(rows)
-        width = np.ptp(rows, axis=0)
-        self.middle = rows.min(axis=0) + (rows - rows.min(axis=0)).mean(axis=0)
-        spread = ((rows - self.middle) / np.where(width, width, 1)).std(axis=0) * width
-        self.scale = np.where(width, spread, np.where(self.middle, np.abs(self.middle), 1))
+        self._standardiser = Standardiser(rows)
         chosen = rng.permutation(len(rows))[:_MAX_SAMPLE]
         sample = self.standardise(rows[chosen])
         noise = sample if expected is None else sample - self.standardise(expected[chosen])
@@ -80,7 +78,7 @@ class Lens:
 
     def standardise(self, rows: Floats) -> Floats:
         """Rows as columns, in standard deviations from the mean."""
-        return np.asarray(((rows - self.middle) / self.scale).T.take(self.order, axis=0))
+        return self._standardiser(rows).T.take(self.order, axis=0)
 
 
 def _whitening(sample: Floats) -> Floats | None:
@@ -132,11 +130,11 @@ class GradedSwarm:
         self,
         rows: Floats,
         relatives: Relatives,
-        lens: Lens,
+        projections: Projections,
         rng: np.random.Generator,
         n_jobs: int | None,
     ) -> None:
-        self.lens, self._n_jobs = lens, n_jobs
+        self.projections, self._n_jobs = projections, n_jobs
         units = relatives.groups()
         # A row that recurs by chance stays covered when it is left out, so it needs no entry.
         own = np.ones(len(rows), dtype=bool)
@@ -147,7 +145,14 @@ class GradedSwarm:
         )
         self._known = np.where(np.bincount(kind, own) > 1, -1, units[first])
         grow_group = partial(self._grow, relatives.once(rows), units[own])
-        tasks = list(zip(lens.directions, lens.recipes, rng.spawn(len(lens.recipes)), strict=True))
+        tasks = list(
+            zip(
+                projections.directions,
+                projections.recipes,
+                rng.spawn(len(projections.recipes)),
+                strict=True,
+            )
+        )
         self._groups = run(lambda task: grow_group(*task), tasks, "Growing trees", n_jobs)
 
     def grade(self, rows: Floats) -> Floats:
@@ -167,7 +172,7 @@ class GradedSwarm:
         chosen = np.sort(rng.choice(len(rows), min(len(rows), recipe.sample), replace=False))
         sampled, unit = np.unique(units[chosen], return_inverse=True)
         folds = rng.permutation(len(sampled)) % FOLDS
-        values, trees = project_rows(self.lens.standardise(rows[chosen]), directions), []
+        values, trees = project_rows(self.projections.standardise(rows[chosen]), directions), []
         for fold in range(FOLDS):
             bag = np.flatnonzero((folds[unit] != fold) | (len(sampled) == 1))
             trees.append(
@@ -176,7 +181,11 @@ class GradedSwarm:
         return _Group(directions, sampled, folds, values, trees)
 
     def _grade(self, rows: Floats) -> Floats:
-        points, scores, keys = self.lens.standardise(rows), np.zeros(len(rows)), fingerprints(rows)
+        points, scores, keys = (
+            self.projections.standardise(rows),
+            np.zeros(len(rows)),
+            fingerprints(rows),
+        )
         place = np.minimum(np.searchsorted(self._keys, keys), len(self._keys) - 1)
         known = np.where(self._keys[place] == keys, self._known[place], -1)
         seen = np.flatnonzero(known >= 0)

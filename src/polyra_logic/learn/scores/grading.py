@@ -7,10 +7,15 @@ import numpy as np
 from polyra_geom.core.arrays import Floats, Ints
 from polyra_logic.learn.relatives import Relatives
 from polyra_logic.learn.scores.constants import Constants, alone_in_a_column
-from polyra_logic.learn.scores.graded import FOR_ANOMALIES, FOR_HIDDEN_ANOMALIES, GradedSwarm, Lens
+from polyra_logic.learn.scores.graded import (
+    FOR_ANOMALIES,
+    FOR_HIDDEN_ANOMALIES,
+    GradedSwarm,
+    Projections,
+)
 from polyra_logic.learn.swarm.calibration import LOG_FOLDS, folds_to_fit
 
-_JUDGED_ROWS = 2000  # enough to weigh the coarse trees against the fine ones
+_VALIDATION_ROWS = 2000  # enough to weigh the coarse trees against the fine ones
 _HANDICAP = 0.35  # coarse trees decide only where they find a row far stranger than fine ones do
 _THINNING = 3  # a fit that only finds a threshold needs fewer trees
 
@@ -19,28 +24,28 @@ class GradedScore:
     """Higher is more normal.
 
     Attributes:
-        left_out: The scores of the judged training rows, each by trees that left it out.
+        left_out: The scores of the validation rows, each by trees that left it out.
     """
 
     def __init__(
         self,
         rows: Floats,
         relatives: Relatives,
-        judged: Ints,
+        validation: Ints,
         groups: int,
         rng: np.random.Generator,
         n_jobs: int | None,
     ) -> None:
-        """`judged` are distinct rows in random order, and `groups` counts the groups of trees."""
+        """`validation` holds distinct rows in random order; `groups` counts the groups of trees."""
         distinct = relatives.once(rows)
         self._fine, self._coarse = (
-            GradedSwarm(rows, relatives, Lens(distinct, recipes, count, rng), rng, n_jobs)
+            GradedSwarm(rows, relatives, Projections(distinct, recipes, count, rng), rng, n_jobs)
             for recipes, count in ((FOR_ANOMALIES, groups), (FOR_HIDDEN_ANOMALIES, groups // 4 + 1))
         )
-        fine, coarse = (trees.grade(rows[judged]) for trees in (self._fine, self._coarse))
+        fine, coarse = (trees.grade(rows[validation]) for trees in (self._fine, self._coarse))
         self._handicap = _HANDICAP + np.quantile(coarse, 0.9) - np.quantile(fine, 0.9)
         scores = self._combined(fine, coarse)
-        alone = alone_in_a_column(rows, relatives.groups())[judged]
+        alone = alone_in_a_column(rows, relatives.groups())[validation]
         self._constants = Constants(distinct, scores, alone)
         self.left_out: Floats = np.where(alone, self._constants.capped(scores), scores)
 
@@ -71,7 +76,7 @@ def scores_of_stretches(
     for fold in range(count := folds_to_fit(n_blocks, rate)):
         seen, unseen = log[fold_of != fold], np.flatnonzero(fold_of == fold)
         relatives = Relatives(len(seen), n_blocks=n_blocks - len(range(fold, n_blocks, LOG_FOLDS)))
-        judged = rng.permutation(len(seen))[:_JUDGED_ROWS]
-        score = GradedScore(seen, relatives, judged, -(-groups // _THINNING), rng, n_jobs)
+        validation = rng.permutation(len(seen))[:_VALIDATION_ROWS]
+        score = GradedScore(seen, relatives, validation, -(-groups // _THINNING), rng, n_jobs)
         scores.append(score.of(log[rng.permutation(unseen)[: most // count]]))
     return np.concatenate(scores)

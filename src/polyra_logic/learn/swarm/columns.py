@@ -8,6 +8,7 @@ import numpy as np
 
 from polyra_geom.core.arrays import Floats, Ints
 from polyra_geom.core.tolerance import UNCHANGED
+from polyra_geom.points.standardising import scale_of_constants, varies
 from polyra_logic.learn.swarm.selection import Selection
 
 _FLAT_VARIANCE = 1e-8  # whitening stretches a flat direction by its root, which rounding can bear
@@ -43,7 +44,7 @@ class Ends(NamedTuple):
 
         Random directions are drawn in it. Only equal columns keep the order that they have.
         """
-        width = np.where(self.high > self.low, self.high - self.low, np.inf)
+        width = np.where(varies(self.low, self.high), self.high - self.low, np.inf)
         balance = np.round((self.total / n_rows - self.low) / width, _BALANCE_DIGITS)
         return np.lexsort((self.high, self.low, self.lowest, self.highest, balance))
 
@@ -83,8 +84,9 @@ class Columns:
             partial(_moments, self.middle, step if whiten else 0), operator.add
         )
         # A column that never varied may hardly vary.
-        constant = whole.scale if whole else UNCHANGED * np.where(self.magnitude, self.magnitude, 1)
-        self.scale: Floats = np.where(ends.high > ends.low, np.sqrt(moments[0] / count), constant)
+        constant = whole.scale if whole else UNCHANGED * scale_of_constants(self.magnitude)
+        varying = varies(ends.low, ends.high)
+        self.scale: Floats = np.where(varying, np.sqrt(moments[0] / count), constant)
         self.whitening, self._covariance = np.diag(1 / self.scale), None
         if whiten:
             many, few = moments[1 : width + 1], moments[width + 1 :]
@@ -103,14 +105,14 @@ class Columns:
 
     def strays(self, parts: Selection, most: int) -> Ints:
         """The sorted numbers of the rows that lie far from the rest, or of the farthest `most`."""
-        lens, limit = 1 / self.scale, (_STRAY_DEVIATIONS + 1.0) ** 2
-        if self._covariance is not None and len(lens) <= _MAX_SLANTED_COLUMNS:
-            lens = self._whitening_for(self._covariance)
-            limit = (_STRAY_DEVIATIONS + len(lens) ** 0.5) ** 2
+        whitening, limit = 1 / self.scale, (_STRAY_DEVIATIONS + 1.0) ** 2
+        if self._covariance is not None and len(whitening) <= _MAX_SLANTED_COLUMNS:
+            whitening = self._whitening_for(self._covariance)
+            limit = (_STRAY_DEVIATIONS + len(whitening) ** 0.5) ** 2
         limit *= parts.n_rows / (parts.n_rows + limit)  # a stray inflates the deviations itself
-        if _squares(np.abs(lens), self._reach[:, None]) <= limit:
+        if _squares(np.abs(whitening), self._reach[:, None]) <= limit:
             return np.empty(0, dtype=np.int64)
-        visit = partial(_far_rows, self.middle, lens, limit, most)
+        visit = partial(_far_rows, self.middle, whitening, limit, most)
         found = parts.reduce(visit, lambda a, b: _farthest(np.hstack([a, b]), most))
         return np.sort(found[1].astype(np.int64))
 
@@ -140,20 +142,20 @@ def _moments(middle: Floats, step: int, points: Floats, start: int) -> Floats:
     return np.vstack([np.einsum("ji,ji->j", points, points), *(part @ part.T for part in samples)])
 
 
-def _squares(lens: Floats, points: Floats) -> Floats:
-    """Squared distances of centred points. A `lens` that is a vector takes columns one by one."""
-    if lens.ndim == 1:
-        return np.asarray(np.abs(lens[:, None] * points).max(axis=0) ** 2)
-    points = lens @ points
+def _squares(whitening: Floats, points: Floats) -> Floats:
+    """Squared distances of centred points. A vector as `whitening` takes columns one by one."""
+    if whitening.ndim == 1:
+        return np.asarray(np.abs(whitening[:, None] * points).max(axis=0) ** 2)
+    points = whitening @ points
     return np.asarray(np.einsum("ji,ji->i", points, points))
 
 
 def _far_rows(
-    middle: Floats, lens: Floats, limit: float, most: int, points: Floats, start: int
+    middle: Floats, whitening: Floats, limit: float, most: int, points: Floats, start: int
 ) -> Floats:
     """Squared distances above row numbers."""
     points -= middle[:, None]
-    squares = _squares(lens, points)
+    squares = _squares(whitening, points)
     far = np.flatnonzero(squares > limit)
     return _farthest(np.array([squares[far], start + far]), most)
 

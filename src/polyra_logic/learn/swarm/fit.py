@@ -10,7 +10,7 @@ from polyra_logic.data.partitions import InMemory, OnDask, Partitions, is_dask
 from polyra_logic.data.tables import Table
 from polyra_logic.learn.swarm.calibration import allowed_misses
 from polyra_logic.learn.swarm.settings import Settings
-from polyra_logic.learn.swarm.sifting import Sifted
+from polyra_logic.learn.swarm.training_rows import TrainingRows
 from polyra_logic.query.membership import vouch_for_rows
 from polyra_logic.tree.swarm import Slabs, Swarm
 
@@ -57,9 +57,9 @@ def fit_swarm(
         raise ValueError(f"{'quantile' if quantile else 'subsample'} needs all rows in one process")
     parts: Partitions = OnDask(X) if is_dask(X) else InMemory(X, n_jobs)
     with one_blas_thread:
-        sifted = Sifted(parts, settings)
-        directions, conditions, consequents = _fit(sifted, settings, generator(random_state))
-    directions = directions[:, np.argsort(sifted.order)]
+        training = TrainingRows(parts, settings)
+        directions, conditions, consequents = _fit(training, settings, generator(random_state))
+    directions = directions[:, np.argsort(training.order)]
     rows = parts.rows if isinstance(parts, InMemory) else None
     swarm = Swarm(
         directions, conditions, consequents, names=parts.names, rows=rows, coverage=coverage
@@ -70,21 +70,21 @@ def fit_swarm(
 
 
 def _fit(
-    sifted: Sifted, settings: Settings, rng: np.random.Generator
+    training: TrainingRows, settings: Settings, rng: np.random.Generator
 ) -> tuple[Floats, Slabs, Slabs]:
     from polyra_logic.learn.swarm.folds import widening_for_log  # these import numba
     from polyra_logic.learn.swarm.members import Members
 
-    n_rows, n_core = sifted.n_distinct, sifted.core.n_rows
+    n_rows, n_core = training.n_distinct, training.core.n_rows
     enough = min(settings.rows_per_condition(n_rows), n_core)
-    members = Members(sifted.core, sifted.columns, settings, enough, rng)
+    members = Members(training.core, training.columns, settings, enough, rng)
     if settings.extend is None:
         misses = allowed_misses(settings.coverage_for(n_rows), n_rows) - (n_rows - n_core)
         share = members.needs.widening(misses)
-        if sifted.n_blocks:
-            share = max(share, widening_for_log(sifted, sifted.n_blocks, settings, enough, rng))
+        if training.n_blocks:
+            share = max(share, widening_for_log(training, training.n_blocks, settings, enough, rng))
         margin = members.margin_for(share)
-    for rows in [] if settings.trims else sifted.others:
+    for rows in [] if settings.trims else training.others:
         members.hold(rows)
     if settings.extend is not None:
         margin = settings.extend / 2 * members.reach.sum(axis=-1)

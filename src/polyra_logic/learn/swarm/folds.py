@@ -12,7 +12,7 @@ from polyra_geom.core.arrays import Floats
 from polyra_logic.learn.swarm.calibration import LOG_FOLDS, allowed_misses, folds_to_fit
 from polyra_logic.learn.swarm.members import Members
 from polyra_logic.learn.swarm.settings import Settings
-from polyra_logic.learn.swarm.sifting import Sifted
+from polyra_logic.learn.swarm.training_rows import TrainingRows
 from polyra_logic.query.swarms import swarm_holds
 from polyra_logic.tree.swarm import Swarm
 
@@ -22,21 +22,21 @@ _HALVINGS = 9  # they find it to within 3%
 
 
 def widening_for_log(
-    sifted: Sifted, n_blocks: int, settings: Settings, enough: int, rng: np.random.Generator
+    training: TrainingRows, n_blocks: int, settings: Settings, enough: int, rng: np.random.Generator
 ) -> float:
     """The share of its width that each slab must gain, by fits that do not see some stretches."""
-    n, coverage = sifted.core.n_rows, settings.coverage_for(sifted.n_distinct)
+    n, coverage = training.core.n_rows, settings.coverage_for(training.n_distinct)
     cuts = np.arange(n_blocks + 1) * n // n_blocks
     runs = np.column_stack([cuts[:-1], cuts[1:]])
     if n_blocks >= 2 * LOG_FOLDS:
         # The ends can be spared, and lie beyond all other rows in a column that sorts the table.
         runs = runs[1:-1]
-    most = max(_CELLS_PER_FOLD // len(sifted.order), _MIN_ROWS_PER_FOLD)
+    most = max(_CELLS_PER_FOLD // len(training.order), _MIN_ROWS_PER_FOLD)
     fits, rows = [], []
     for fold in range(folds_to_fit(n_blocks, 1 - coverage)):
-        unseen, seen = sifted.core.split(runs[fold::LOG_FOLDS].ravel())
+        unseen, seen = training.core.split(runs[fold::LOG_FOLDS].ravel())
         count = math.ceil(enough * seen.n_rows / n)
-        fits.append(Members(seen, sifted.columns_of(seen), settings, count, rng))
+        fits.append(Members(seen, training.columns_of(seen), settings, count, rng))
         every = partial(_every, -(-unseen.n_rows // most))
         rows.append(np.vstack(unseen.reduce(every, operator.add)))
     return _least_share(fits, rows, allowed_misses(coverage, sum(map(len, rows))), settings.n_jobs)

@@ -3,8 +3,10 @@
 import numpy as np
 
 from polyra_geom.core.arrays import Floats, Ints
+from polyra_geom.core.decimals import shortened
+from polyra_geom.points.standardising import Standardiser
 from polyra_logic.learn.rule.draft import values_along
-from polyra_logic.learn.rule.lines.coefficients import MAX_DIGITS, distinct, shortened
+from polyra_logic.learn.rule.lines.coefficients import MAX_DIGITS, distinct
 from polyra_logic.learn.rule.lines.regression import (
     correlations,
     forward_selection,
@@ -120,14 +122,8 @@ def turned(normal: Floats, rows: Floats) -> Floats:
 
 
 def deviations(rows: Floats) -> Floats:
-    """Each column's standard deviation, without its empty cells; 1 where there is none."""
-    rows = rows[:_REGRESSION_ROWS]
-    known = ~np.isnan(rows)
-    count = np.maximum(known.sum(axis=0), 1)
-    centred = np.where(known, rows - np.fmin.reduce(rows), 0)
-    centred = known * (centred - centred.sum(axis=0) / count)
-    deviation = np.sqrt(np.einsum("ij,ij->j", centred, centred) / count)
-    return np.asarray(np.where(deviation > 0, deviation, 1))
+    """Each column's scale, from as many rows as a regression uses."""
+    return Standardiser(rows[:_REGRESSION_ROWS]).scale
 
 
 def _roundings(normals: Floats, most_digits: int) -> Floats:

@@ -4,16 +4,16 @@ import math
 from collections.abc import Iterator
 
 from polyra_geom.points.enclosure import Enclosure
-from polyra_logic.learn.rule.outline.cloud import Cloud, Piece
 from polyra_logic.learn.rule.outline.puzzle import Puzzle
+from polyra_logic.learn.rule.outline.standardised import Piece, StandardisedRows
 
 
 class Shortener:
     """Weighs fewer pieces against fewer facets on each."""
 
-    def __init__(self, cloud: Cloud, pieces: list[Piece]) -> None:
-        self._cloud = cloud
-        self._stages = list(_ever_fewer(Puzzle(cloud, pieces)))
+    def __init__(self, data: StandardisedRows, pieces: list[Piece]) -> None:
+        self._data = data
+        self._stages = list(_ever_fewer(Puzzle(data, pieces)))
         self._simpler: dict[Enclosure, Enclosure | None] = {}
 
     def within(self, budget: int, extra_per_piece: int = 0) -> list[Piece] | None:
@@ -28,7 +28,7 @@ class Shortener:
 
     def _fit(self, pieces: list[Piece], budget: int) -> list[Piece] | None:
         """Take one facet after another from the piece that grows least by it."""
-        if len(pieces) * (self._cloud.dimension + 1) > budget:
+        if len(pieces) * (self._data.dimension + 1) > budget:
             return None
         pieces = list(pieces)
         while sum(len(piece.shape.b) for piece in pieces) > budget:
@@ -43,7 +43,7 @@ class Shortener:
 
     def _with_fewer_facets(self, piece: Piece) -> Enclosure | None:
         if piece.shape not in self._simpler:
-            encloser = self._cloud.encloser(piece.rows)
+            encloser = self._data.encloser(piece.rows)
             shape = encloser.around(piece.shape.A)
             self._simpler[piece.shape] = encloser.with_fewer_facets(shape)
         return self._simpler[piece.shape]
@@ -53,7 +53,7 @@ def _ever_fewer(puzzle: Puzzle) -> Iterator[list[Piece]]:
     """The pieces, then what each forced merge leaves of them, each around its own rows."""
     while True:
         pieces = puzzle.partition()
-        yield [Piece(p.rows, puzzle.cloud.encloser(p.rows).around(p.shape.A)) for p in pieces]
+        yield [Piece(p.rows, puzzle.data.encloser(p.rows).around(p.shape.A)) for p in pieces]
         if len(puzzle.pieces) == 1:
             return
         puzzle.merge(math.inf, at_most=1)

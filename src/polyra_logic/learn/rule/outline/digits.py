@@ -13,7 +13,7 @@ from polyra_geom.core.arrays import (
 )
 from polyra_geom.core.decimals import around, rounded_normal
 from polyra_geom.points.enclosure import Enclosure
-from polyra_logic.learn.rule.outline.cloud import Cloud, Piece
+from polyra_logic.learn.rule.outline.standardised import Piece, StandardisedRows
 
 _ROWS_OF_ROOM = 6  # the outermost row rarely lies farther inside the true edge than this many rows
 _MAX_GROWTH = 0.03
@@ -26,32 +26,32 @@ def allowed_growth(n_rows: int, max_growth: float) -> float:
 
 
 def with_short_numbers(
-    cloud: Cloud, piece: Piece, others: Sequence[Piece], rows: Floats
+    data: StandardisedRows, piece: Piece, others: Sequence[Piece], rows: Floats
 ) -> Polyhedron:
     """The piece in the user's units, holding `rows`."""
-    encloser = cloud.encloser(piece.rows)
+    encloser = data.encloser(piece.rows)
     shape, growth = (
         encloser.around(piece.shape.A),
-        allowed_growth(len(piece.rows), cloud.max_growth),
+        allowed_growth(len(piece.rows), data.max_growth),
     )
-    width = np.ptp(cloud.points[:, piece.rows], axis=1) + 2 * cloud.cell
+    width = np.ptp(data.points[:, piece.rows], axis=1) + 2 * data.cell
     normals: list[Floats] = []
     for facet in range(len(shape.b)):
-        exact = shape.A[facet] / cloud.scale
+        exact = shape.A[facet] / data.scale
         # A facet's mirror image prints as one chain, `lo <= sum <= hi`.
-        mirrored = [-other for other in normals if (other * cloud.scale) @ shape.A[facet] < 0]
-        for normal in chain(mirrored, _roundings(exact, width * cloud.scale)):
-            option = normal[None] * cloud.scale
+        mirrored = [-other for other in normals if (other * data.scale) @ shape.A[facet] < 0]
+        for normal in chain(mirrored, _roundings(exact, width * data.scale)):
+            option = normal[None] * data.scale
             shape, taken = encloser.turned(shape, np.array([facet]), option, np.array([growth]))
             if len(taken):
                 break
         normals.append(normal)
     A = np.zeros((len(normals), rows.shape[1]))
-    A[:, cloud.varying] = normals
-    room = growth * _depth_of_all_volume(cloud, shape)
-    overlap = 2 * room * _faces_neighbour(cloud, shape, 2 * room, others)
-    fixed = np.delete(np.eye(rows.shape[1]), cloud.varying, axis=0)
-    in_units = np.array([room, overlap]) * np.linalg.norm(normals * cloud.scale, axis=1)
+    A[:, data.varying] = normals
+    room = growth * _depth_of_all_volume(data, shape)
+    overlap = 2 * room * _faces_neighbour(data, shape, 2 * room, others)
+    fixed = np.delete(np.eye(rows.shape[1]), data.varying, axis=0)
+    in_units = np.array([room, overlap]) * np.linalg.norm(normals * data.scale, axis=1)
     room, overlap = np.pad(in_units, ((0, 0), (0, 2 * len(fixed))))
     return around(np.vstack([A, fixed, -fixed]), rows, room, overlap)
 
@@ -80,20 +80,20 @@ def _roundings(normal: Floats, width: Floats) -> Iterator[Floats]:
         yield rounded_normal(normal, width, coarseness, pivot)
 
 
-def _depth_of_all_volume(cloud: Cloud, shape: Enclosure) -> Floats:
+def _depth_of_all_volume(data: StandardisedRows, shape: Enclosure) -> Floats:
     """For each facet, the volume over the facet's area; but no more than the polytope is wide."""
     cast = shape.cast
     share = np.bincount(cast.facet, cast.weights, len(shape.b)) / cast.weights.sum()
-    height = shape.b + np.abs(shape.A) @ cloud.cell - shape.A @ cast.rays.origin
+    height = shape.b + np.abs(shape.A) @ data.cell - shape.A @ cast.rays.origin
     width = np.ptp(shape.A @ cast.ends(), axis=1)
-    return np.asarray(np.minimum(height / np.maximum(cloud.dimension * share, 1e-9), width))
+    return np.asarray(np.minimum(height / np.maximum(data.dimension * share, 1e-9), width))
 
 
 def _faces_neighbour(
-    cloud: Cloud, shape: Enclosure, distance: Floats, others: Sequence[Piece]
+    data: StandardisedRows, shape: Enclosure, distance: Floats, others: Sequence[Piece]
 ) -> Bools:
     """The facets with another piece just beyond them. They move out, so that no crack is left."""
     cast = shape.cast
     beyond = cast.ends() + cast.rays.origin[:, None] + (shape.A.T * distance)[:, cast.facet]
-    covered = ~cloud.uncovered(beyond, others)
+    covered = ~data.uncovered(beyond, others)
     return np.asarray(np.bincount(cast.facet, cast.weights * (covered - 0.5), len(shape.b)) > 0)

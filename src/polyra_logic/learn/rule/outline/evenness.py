@@ -4,25 +4,25 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from polyra_logic.learn.rule.outline.cloud import Cloud, Piece
+from polyra_logic.learn.rule.outline.standardised import Piece, StandardisedRows
 
 _RIM = 0.25  # of a piece's volume
 
 
-def evenness(cloud: Cloud, pieces: Sequence[Piece]) -> float:
+def evenness(data: StandardisedRows, pieces: Sequence[Piece]) -> float:
     """The rows in the pieces' rims, as a share of those that an even spread would put there.
 
-    It is about 0.9 for a polygon, 0.7 for a ring, and under 0.2 for a normal cloud. No facet counts
-    for more than its share, or the crowded corner of a skewed cloud would excuse the empty rest.
+    It is about 0.9 for a polygon, 0.7 for a ring, and under 0.2 for a normal data. No facet counts
+    for more than its share, or the crowded corner of a skewed data would excuse the empty rest.
     """
     found = expected = 0.0
     for piece in pieces:
         A, b, cast = piece.shape.A, piece.shape.b, piece.shape.cast
         origin = cast.rays.origin
-        height = b + np.abs(A) @ cloud.cell - A @ origin
-        gauges = (A / height[:, None]) @ (cloud.points - origin[:, None])
+        height = b + np.abs(A) @ data.cell - A @ origin
+        gauges = (A / height[:, None]) @ (data.points - origin[:, None])
         gauge = gauges.max(axis=0)
-        in_rim = (gauge <= 1) & (gauge > (1 - _RIM) ** (1 / cloud.dimension))
+        in_rim = (gauge <= 1) & (gauge > (1 - _RIM) ** (1 / data.dimension))
         counts = np.bincount(gauges[:, in_rim].argmax(axis=0), minlength=len(b))
         shares = np.bincount(cast.facet, cast.weights, len(b)) / cast.weights.sum()
         even = _RIM * np.count_nonzero(gauge <= 1) * shares

@@ -13,10 +13,10 @@ from polyra_geom.solve.convex import Convex
 from polyra_logic.data.names import default_names
 from polyra_logic.learn.rule.outline.budget import Shortener
 from polyra_logic.learn.rule.outline.carve import MAX_PIECES, carve, split_at_gaps
-from polyra_logic.learn.rule.outline.cloud import Cloud, Piece
 from polyra_logic.learn.rule.outline.digits import upright_box, widened_for, with_short_numbers
 from polyra_logic.learn.rule.outline.evenness import evenness
 from polyra_logic.learn.rule.outline.puzzle import Puzzle
+from polyra_logic.learn.rule.outline.standardised import Piece, StandardisedRows
 from polyra_logic.query.intervals import intervals
 from polyra_logic.tree.build import union_of
 from polyra_logic.tree.swarm import Swarm
@@ -62,14 +62,14 @@ class FittedRule:
         if not self._pieces:
             box = upright_box(self._rows, self._max_growth)
             return self._holding_all([box]) if len(box) <= budget else None
-        fixed = 2 * (self._rows.shape[1] - self._cloud.dimension)
+        fixed = 2 * (self._rows.shape[1] - self._data.dimension)
         pieces = self._shortener.within(budget, fixed)
         return None if pieces is None else self._holding_all(self._rounded(pieces))
 
     @property
     def evenness(self) -> float:
         """See `evenness`."""
-        return evenness(self._cloud, self._pieces)
+        return evenness(self._data, self._pieces)
 
     def groups(self, most: int) -> Ints:
         """For each row, its piece once they are merged down to `most`."""
@@ -81,62 +81,60 @@ class FittedRule:
     @property
     def fewest_halfspaces(self) -> int:
         """The size of the shortest rule: a simplex, and two ends for each constant column."""
-        width, varying = len(self._rows.T), self._cloud.dimension
+        width, varying = len(self._rows.T), self._data.dimension
         return 2 * width - varying + 1 if self._pieces else 2 * width
 
     @cached_property
     def _shortener(self) -> Shortener:
-        return Shortener(self._cloud, self._pieces)
+        return Shortener(self._data, self._pieces)
 
     def _in_units(self, piece: Piece) -> Polyhedron:
-        cloud, A = self._cloud, np.zeros((len(piece.shape.b), self._rows.shape[1]))
-        A[:, cloud.varying] = piece.shape.A / cloud.scale
-        return Polyhedron(A, piece.shape.b + A[:, cloud.varying] @ cloud.middle)
+        data, A = self._data, np.zeros((len(piece.shape.b), self._rows.shape[1]))
+        A[:, data.varying] = piece.shape.A / data.scale
+        return Polyhedron(A, piece.shape.b + A[:, data.varying] @ data.middle)
 
     def _some(self, rows: Ints, most: int) -> Ints:
         return rows if len(rows) <= most else self._rng.choice(rows, most, replace=False)
 
     def _puzzle(self, working: Ints) -> Puzzle:
         rows = self._rows[working]
-        self._cloud = cloud = Cloud(rows, self._max_growth, self._rng, self._advance)
-        if not 0 < cloud.dimension <= MAX_SLANTED_COLUMNS:
+        self._data = data = StandardisedRows(rows, self._max_growth, self._rng, self._advance)
+        if not 0 < data.dimension <= MAX_SLANTED_COLUMNS:
             pieces = []
         elif not isinstance(self._guide, Swarm):
             owner = np.argmin(
                 [_depth(piece, rows, np.ptp(rows, axis=0)) for piece in self._guide], axis=0
             )
             pieces = [
-                cloud.enclose(
-                    np.flatnonzero(owner == k), self._guide[k].A[:, cloud.varying] * cloud.scale
+                data.enclose(
+                    np.flatnonzero(owner == k), self._guide[k].A[:, data.varying] * data.scale
                 )
                 for k in np.unique(owner)
             ]
         elif rows.shape[1] == 1:
-            pieces = [
-                cloud.enclose(group) for group in _between_gaps(cloud, rows[:, 0], self._guide)
-            ]
+            pieces = [data.enclose(group) for group in _between_gaps(data, rows[:, 0], self._guide)]
         else:
-            pieces = carve(cloud, self._guide)
-        return Puzzle(cloud, pieces)
+            pieces = carve(data, self._guide)
+        return Puzzle(data, pieces)
 
     def _depths(self, pieces: list[Piece], rows: Floats) -> NDArray[np.float32]:
         depths = np.empty((len(pieces), len(rows)), dtype=np.float32)
         for block in blocks(len(rows), 1 << 14):
-            points = self._cloud.standardise(rows[block])
-            depths[:, block] = [self._cloud.depth(piece.shape, points) for piece in pieces]
+            points = self._data.standardise(rows[block])
+            depths[:, block] = [self._data.depth(piece.shape, points) for piece in pieces]
         return depths
 
     def _rounded(self, pieces: list[Piece]) -> list[Polyhedron]:
-        cloud, depths, rounded = self._cloud, self._depths(pieces, self._rows), []
+        data, depths, rounded = self._data, self._depths(pieces, self._rows), []
         least = np.maximum(depths.min(axis=0), 0)
         for piece, depth in zip(pieces, depths, strict=True):
-            working = np.flatnonzero(cloud.depth(piece.shape, cloud.points) <= 0)
+            working = np.flatnonzero(data.depth(piece.shape, data.points) <= 0)
             whole = Piece(np.union1d(working, piece.rows), piece.shape)
             rows = self._rows[depth <= least]
             if not len(rows):
                 continue
             others = [other for other in pieces if other is not piece]
-            short = with_short_numbers(cloud, whole, others, rows)
+            short = with_short_numbers(data, whole, others, rows)
             convex = Convex.of(short)
             if convex is None or not convex.is_bounded:  # rays can miss a thin way out
                 short = upright_box(rows, self._max_growth).intersect(short)
@@ -157,8 +155,8 @@ class FittedRule:
 
     def _boxes(self) -> list[Polyhedron]:
         groups = [np.arange(len(self._rows))]
-        if self._cloud.dimension:
-            groups = split_at_gaps(self._cloud.standardise(self._rows), self._cloud)
+        if self._data.dimension:
+            groups = split_at_gaps(self._data.standardise(self._rows), self._data)
         return [upright_box(self._rows[rows], self._max_growth) for rows in groups]
 
 
@@ -167,7 +165,7 @@ def _depth(piece: Polyhedron, rows: Floats, width: Floats) -> Floats:
     return np.asarray(((rows @ piece.A.T - piece.b) / scale).max(axis=1, initial=-np.inf))
 
 
-def _between_gaps(cloud: Cloud, values: Floats, swarm: Swarm) -> list[Ints]:
+def _between_gaps(data: StandardisedRows, values: Floats, swarm: Swarm) -> list[Ints]:
     """In one variable, the Rangefinder gives the swarm's gaps exactly. The widest part the rows."""
     ends = intervals(swarm)
     widest = np.argsort(ends[:-1, 1] - ends[1:, 0])[: MAX_PIECES // 2]
@@ -175,5 +173,5 @@ def _between_gaps(cloud: Cloud, values: Floats, swarm: Swarm) -> list[Ints]:
     return [
         rows[part]
         for rows in (np.flatnonzero(group == k) for k in np.unique(group))
-        for part in split_at_gaps(cloud.points[:, rows], cloud)
+        for part in split_at_gaps(data.points[:, rows], data)
     ]

@@ -14,7 +14,7 @@ import numpy as np
 
 from polyra_geom.core.arrays import Floats, Ints
 from polyra_geom.points.enclosure import Enclosure, without_facet
-from polyra_logic.learn.rule.outline.cloud import Cloud, Piece
+from polyra_logic.learn.rule.outline.standardised import Piece, StandardisedRows
 
 _NEIGHBOURS = 4
 _ROUNDS = 3
@@ -23,15 +23,15 @@ _ALWAYS_SETTLED = 4  # with so few pieces, no merge is judged by its first estim
 
 
 class Puzzle:
-    """Pieces that together hold every row of a cloud."""
+    """Pieces that together hold every row of a data."""
 
-    def __init__(self, cloud: Cloud, pieces: Sequence[Piece]) -> None:
-        self.cloud = cloud
+    def __init__(self, data: StandardisedRows, pieces: Sequence[Piece]) -> None:
+        self.data = data
         self._depth: dict[Piece, Floats] = {}
         self._searched: dict[Piece, Ints] = {}  # around these rows, a new search found no better
         self._grown: dict[Piece, float] = {}
         self._estimates: dict[frozenset[Piece], float] = {}
-        self._holders = np.zeros(cloud.points.shape[1], dtype=np.int32)
+        self._holders = np.zeros(data.points.shape[1], dtype=np.int32)
         for piece in pieces:
             self._add(piece)
 
@@ -44,11 +44,11 @@ class Puzzle:
         """Merge and refit until little changes."""
         if len(self._depth) <= 1:
             return self.pieces
-        self.merge(self.cloud.max_growth / 5)
+        self.merge(self.data.max_growth / 5)
         self.refit(self.pieces)
         for round_ in range(_ROUNDS):
             before = set(self._depth)
-            self.merge(self.cloud.max_growth)
+            self.merge(self.data.max_growth)
             merged = [piece for piece in self._depth if piece not in before]
             if round_ and not merged:
                 break
@@ -77,10 +77,7 @@ class Puzzle:
             allowed = self._excused_growth(pair) + max(
                 math.log1p(max_growth) - self._mean_growth(pair), 0
             )
-            if (
-                estimate > 2 * allowed + self.cloud.max_growth
-                and len(self._depth) > _ALWAYS_SETTLED
-            ):
+            if estimate > 2 * allowed + self.data.max_growth and len(self._depth) > _ALWAYS_SETTLED:
                 continue
             if estimate > allowed + _HOPELESS:
                 continue
@@ -106,7 +103,7 @@ class Puzzle:
                 self._replace([piece], None)
             elif better is not piece:
                 better = self._spread(better, better.rows, [piece])
-                prices = self.cloud.prices(len(better.rows))
+                prices = self.data.prices(len(better.rows))
                 saved = prices.of(piece.shape.A) - prices.of(better.shape.A)
                 if self._growth([piece], better.shape) < saved:
                     self._replace([piece], better)
@@ -121,7 +118,7 @@ class Puzzle:
         """The growth to a piece with the facets of both, before these have settled."""
         rows = self._own_rows(*pair)
         normals = np.concatenate([piece.shape.A for piece in pair])
-        return self._growth(pair, self.cloud.encloser(rows).around(normals)) if len(rows) else 0.0
+        return self._growth(pair, self.data.encloser(rows).around(normals)) if len(rows) else 0.0
 
     def _mean_growth(self, pieces: Sequence[Piece]) -> float:
         """What earlier merges have added. It counts too, or many small steps would fill any gap."""
@@ -131,10 +128,10 @@ class Puzzle:
     def _excused_growth(self, pair: Sequence[Piece]) -> float:
         """Growth that is free: few rows vouch for the gap or the island, or it is a mere detail."""
         sizes = [len(piece.rows) for piece in pair]
-        d = self.cloud.dimension
+        d = self.data.dimension
         smaller, larger = sorted(pair, key=lambda piece: len(piece.rows))
         apart = not self._touch(larger, smaller)
-        detail = math.log1p(self.cloud.least_detail(pair, self.pieces))
+        detail = math.log1p(self.data.least_detail(pair, self.pieces))
         return 3 * d * d / sum(sizes) + (d / min(sizes) if apart else detail)
 
     def _refitted(self, old: Sequence[Piece]) -> Piece | None:
@@ -147,7 +144,7 @@ class Puzzle:
             if np.array_equal(rows, searched):
                 return old[0]
             self._searched[old[0]] = rows
-        return self.cloud.enclose(rows, np.concatenate([piece.shape.A for piece in old]))
+        return self.data.enclose(rows, np.concatenate([piece.shape.A for piece in old]))
 
     def _spread(self, piece: Piece, rows: Ints, replaced: Sequence[Piece]) -> Piece:
         """The piece extended under its neighbours, as far as their facets and its own allow."""
@@ -155,23 +152,23 @@ class Puzzle:
         others = [other for other in others if self._touch(piece, other)]
         if not others:
             return piece
-        cloud, points = self.cloud, self.cloud.points[:, rows]
+        data, points = self.data, self.data.points[:, rows]
         A = np.concatenate([part.shape.A for part in (piece, *others)])
         b = np.concatenate([part.shape.b for part in (piece, *others)])
         reach = (A @ points).max(axis=1)
         nearby = np.concatenate([other.rows for other in others])
         b = np.maximum(b, reach)
-        shut_out = (A @ cloud.points[:, nearby] > b[:, None]).sum(axis=1)
-        encloser = cloud.encloser(rows)
+        shut_out = (A @ data.points[:, nearby] > b[:, None]).sum(axis=1)
+        encloser = data.encloser(rows)
         shape = encloser.measured(A, b)
-        tolerance = encloser.prices.of(np.ones(cloud.dimension)) * shape.volume
+        tolerance = encloser.prices.of(np.ones(data.dimension)) * shape.volume
         remaining = list(range(len(b)))
         for facet in np.lexsort((-np.count_nonzero(A, axis=1), -shut_out)):
             place = remaining.index(facet)
             gained = exposed = shape.cast.growth_without_each[place] * shape.volume
             if gained > tolerance:
                 beyond, volumes = shape.cast.filling_beyond(place)
-                exposed = volumes @ self.cloud.uncovered(beyond, others)
+                exposed = volumes @ self.data.uncovered(beyond, others)
             if exposed <= tolerance and encloser.extensions_without(shape, np.array([place])) < 1e3:
                 shape = without_facet(shape, place)
                 remaining.pop(place)
@@ -180,24 +177,22 @@ class Puzzle:
         spread = Piece(rows, encloser.measured(shape.A, shape.b))
         saved = encloser.prices.of(piece.shape.A) - encloser.prices.of(shape.A)
         growth = self._growth([piece], spread.shape, replaced)
-        return (
-            spread if growth < saved + 2 * encloser.prices.of(np.ones(cloud.dimension)) else piece
-        )
+        return spread if growth < saved + 2 * encloser.prices.of(np.ones(data.dimension)) else piece
 
     def _growth(self, old: Sequence[Piece], new: Enclosure, absent: Sequence[Piece] = ()) -> float:
         """The log of the factor by which the volume that only these pieces cover would change."""
         others = [piece for piece in self._depth if piece not in (*old, *absent)]
         before = 0.0
         points, volumes = new.cast.filling
-        alone = self.cloud.uncovered(points, others)
+        alone = self.data.uncovered(points, others)
         after = float(volumes[alone].sum())
-        gained = float(volumes[alone & self.cloud.uncovered(points, old)].sum())
+        gained = float(volumes[alone & self.data.uncovered(points, old)].sum())
         lost = 0.0
         for k, piece in enumerate(old):
             points, volumes = piece.shape.cast.filling
-            alone = self.cloud.uncovered(points, [*others, *old[:k]])
+            alone = self.data.uncovered(points, [*others, *old[:k]])
             before += volumes[alone].sum()
-            lost += volumes[alone & (self.cloud.depth(new, points, grown=True) > 0)].sum()
+            lost += volumes[alone & (self.data.depth(new, points, grown=True) > 0)].sum()
         # The difference is far less noisy than the two volumes, unless it is most of them.
         if gained < before:
             after = before + gained - lost
@@ -212,7 +207,7 @@ class Puzzle:
         return float(self._depth[other][piece.rows].min())
 
     def _touch(self, piece: Piece, other: Piece) -> bool:
-        width = np.ptp(self.cloud.points[:, piece.rows], axis=1).max()
+        width = np.ptp(self.data.points[:, piece.rows], axis=1).max()
         return bool(self._distance(piece, other) < 0.1 * width)
 
     def _neighbours(self, piece: Piece) -> list[Piece]:
@@ -232,7 +227,7 @@ class Puzzle:
 
     def _add(self, piece: Piece, grown: float = 0.0) -> None:
         self._grown[piece] = grown
-        depth = self.cloud.depth(piece.shape, self.cloud.points)
+        depth = self.data.depth(piece.shape, self.data.points)
         depth[piece.rows] = np.minimum(depth[piece.rows], 0)
         self._depth[piece] = depth
         self._holders += depth <= 0

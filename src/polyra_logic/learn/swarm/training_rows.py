@@ -20,7 +20,7 @@ _CELLS_PER_SEARCH = 1 << 22  # small partitions are searched together, up to 32 
 _STRAY_ROUNDS = 3  # a far stray hides nearer ones
 
 
-class Sifted:
+class TrainingRows:
     """A table, sorted out for a fit.
 
     Attributes:

@@ -16,7 +16,7 @@ typically 0.68 of its root mean square, and the steps within a long tail are far
 _CHANCE_NEIGHBOURS = 0.1  # most chance pairs measure over 0.3, and most copies under 0.02
 
 
-def are_lookalikes(rows: Floats, first: Ints) -> bool:
+def are_false_matches(rows: Floats, first: Ints) -> bool:
     """Whether rows share levels with their `first`, and otherwise differ by more than noise."""
     later = np.flatnonzero(first != np.arange(len(rows)))
     later = later[:: 1 + len(later) // _PAIRS]

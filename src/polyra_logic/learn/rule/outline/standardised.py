@@ -11,13 +11,14 @@ from polyra_geom.core.arrays import EPSILON, Bools, Floats, Ints
 from polyra_geom.core.tolerance import CLEAR
 from polyra_geom.points.enclosure import Encloser, Enclosure, Prices
 from polyra_geom.points.ray_kernels import least_depths
+from polyra_geom.points.standardising import Standardiser
 
 _ROWS_PER_LEVEL = 10  # a column with this many rows for each distinct value is discrete
 _MAX_FACET_PRICE = 0.15
 _DETAIL = 0.04  # of `max_growth`
 
 
-class Cloud:
+class StandardisedRows:
     """Standardised rows, one to a column, without the variables that never vary.
 
     Attributes:
@@ -29,12 +30,12 @@ class Cloud:
         self, rows: Floats, max_growth: float, rng: np.random.Generator, advance: Callable[[], None]
     ) -> None:
         self.max_growth, self.rng, self._advance = max_growth, rng, advance
-        low, high = rows.min(axis=0), rows.max(axis=0)
-        self.varying = np.flatnonzero(high > low)
+        standardiser = Standardiser(rows)
+        self.varying = np.flatnonzero(standardiser.varying)
         self.dimension: int = len(self.varying)
-        self._fixed = low
+        self._fixed = standardiser.middle
         self.middle = np.median(rows[:, self.varying], axis=0)
-        self.scale = (rows[:, self.varying] - self.middle).std(axis=0)
+        self.scale = standardiser.scale[self.varying]
         self.points = self.standardise(rows)
         levels = [np.unique(values) for values in self.points]
         steps = np.array([np.median(np.diff(values)) for values in levels])
@@ -43,7 +44,7 @@ class Cloud:
         self.cell = np.maximum(steps / 2, 64 * EPSILON * np.abs(self.points).max(axis=1))
 
     def standardise(self, rows: Floats) -> Floats:
-        """Rows in the user's units as columns in the cloud's."""
+        """Rows in the user's units as columns without units."""
         return np.ascontiguousarray(((rows[:, self.varying] - self.middle) / self.scale).T)
 
     def in_units(self, points: Floats) -> Floats:

@@ -10,6 +10,7 @@ import numpy as np
 from polyra_geom.core.arrays import Bools, Floats
 from polyra_logic.cli import options
 from polyra_logic.cli.output import check_picture, print_region, size_of, write_picture
+from polyra_logic.data.columns import described
 from polyra_logic.data.names import counted, listed
 from polyra_logic.learn.hull.fit import fit_hull
 from polyra_logic.learn.rule.fit import rule_for
@@ -43,6 +44,7 @@ _YES, _NO = (
     type=click.FloatRange(0, 1, max_open=True),
     help="The largest share of stray rows to set aside; 0 keeps them all.  [default: a few]",
 )
+@click.option("--by", metavar="COLUMN", help="Give each value of this column a piece of its own.")
 @options.save_option
 @options.plot_option
 @options.seed_option
@@ -55,6 +57,7 @@ def rule(
     max_growth: float,
     max_halfspaces: int | None,
     max_outside: float | None,
+    by: str | None,
     save: Path | None,
     plot: Path | None,
     seed: int,
@@ -73,9 +76,14 @@ def rule(
         coverage, max_growth, max_halfspaces, "auto" if max_outside is None else max_outside
     )
     read = options.read(table, columns, reading, keep_incomplete=True)
-    region, held_out = rule_for(read.numbers.rows, read.numbers.names, settings, seed, measure=True)
+    region, held_out, left_out = rule_for(
+        read.numbers, read.categories, settings, seed, by, measure=True
+    )
+    if rare := {name: left_out[name] for name in read.categories if name in left_out}:
+        click.echo(f"Left out: {described(rare)}.", err=True)
     print_region(region, notation)
-    held = region.contains(read.numbers.rows, missing="allow")
+    data = read.columns | {name: column.cells() for name, column in read.categories.items()}
+    held = region.contains(data, missing="allow")
     report = f"{size_of(region)}. It holds {held.sum():,} of {counted(len(held), 'row')}"
     if held_out is not None:
         report += f", and {math.floor(1000 * held_out) / 10:g}% of held-out rows"
@@ -83,7 +91,7 @@ def rule(
     if not held.all():
         strays = [read.row_numbers[row] for row in np.flatnonzero(~held).tolist()]
         click.echo(f"Set aside, as they would deform the rule: {_rows(strays)}", err=True)
-    _write(region, read.columns, save, plot)
+    _write(region, data, save, plot)
 
 
 @click.command()

@@ -45,10 +45,10 @@ class NumericColumns(NamedTuple):
     left_out: dict[str, str]
 
 
-def numeric_columns(X: Table) -> NumericColumns:
+def numeric_columns(X: Table, *, allow_none: bool = False) -> NumericColumns:
     """The numeric columns of a table. A word among numbers, or an infinity, is an error."""
     columns, matrix = _columns_of(X)
-    left_out = unusable_columns(columns, {})
+    left_out = unusable_columns(columns, {" ": "numbers"} if allow_none else {})
     names = tuple(name for name in columns if name not in left_out)
     if matrix is not None and matrix.dtype.kind in "iuf" and not left_out:
         rows = as_floats(matrix, "")

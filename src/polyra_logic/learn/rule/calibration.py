@@ -29,7 +29,8 @@ class Calibration(NamedTuple):
 def is_loose_enough(draft: Draft, strays: Bools, coverage: float) -> bool:
     """Whether so few rows pin the draft that it holds enough fresh rows as it stands."""
     pinning = draft.n_coefficients + int(strays.sum())
-    return _ROWS_PER_COEFFICIENT * pinning <= (1 - coverage) * len(strays)
+    listed = draft.ranges.lists.size > 0  # how often a value is new has to be measured
+    return not listed and _ROWS_PER_COEFFICIENT * pinning <= (1 - coverage) * len(strays)
 
 
 def calibrate(

@@ -9,6 +9,7 @@ import numpy as np
 from polyra_geom.core.arrays import Bools, Floats, Ints
 from polyra_geom.core.parallel import blocks
 from polyra_geom.core.tolerance import TINY
+from polyra_logic.learn.rule.values import unlisted, value_counts
 
 _ROWS_PER_BLOCK = 1 << 13
 _DRIFT = 0.02  # of a line's width; about the step of a normal tail
@@ -70,12 +71,28 @@ class Sides(NamedTuple):
         return needs
 
 
+class Piece(NamedTuple):
+    """The rows that meet some halfspaces, and whose values are on the lists."""
+
+    sides: Sides
+    lists: Bools
+
+    def needs(self, rows: Floats) -> Floats:
+        """See `Sides.needs`. No widening admits a value that is not listed."""
+        return np.where(unlisted(self.lists, rows), np.inf, self.sides.needs(rows))
+
+    @property
+    def is_everything(self) -> bool:
+        """Whether it sets no limit."""
+        return bool(not len(self.sides.A) and self.lists.all())
+
+
 class Draft(NamedTuple):
     """The rows that meet `ranges`, `shared` and, if there are pieces, one of them."""
 
-    ranges: Sides
+    ranges: Piece
     shared: Sides
-    pieces: list[Sides]
+    pieces: list[Piece]
 
     def needs(self, rows: Floats) -> Floats:
         """For each row, the least widening that admits it; infinite if none does."""
@@ -90,13 +107,11 @@ class Draft(NamedTuple):
 
     def holding(self, rows: Floats) -> Draft:
         """The draft, moved out to hold some more rows."""
-        draft = self
+        ranges, shared, pieces = self.ranges, self.ranges._replace(sides=self.shared), self.pieces
         for block in blocks(len(rows), _ROWS_PER_BLOCK):
-            ranges, shared = (
-                holding([sides], rows[block])[0] for sides in (draft.ranges, draft.shared)
-            )
-            draft = Draft(ranges, shared, holding(draft.pieces, rows[block]))
-        return draft
+            ranges, shared = (holding([piece], rows[block])[0] for piece in (ranges, shared))
+            pieces = holding(pieces, rows[block])
+        return Draft(ranges, shared.sides, pieces)
 
     def drifting(self) -> Draft:
         """The draft for a log, whose next stretch may lie well beyond even a crowded edge."""
@@ -106,30 +121,29 @@ class Draft(NamedTuple):
                 step=np.maximum(sides.step, _DRIFT * sides.width * (sides.step > 0))
             )
 
-        return Draft(loosened(self.ranges), loosened(self.shared), [*map(loosened, self.pieces)])
+        ranges, *pieces = (p._replace(sides=loosened(p.sides)) for p in (self.ranges, *self.pieces))
+        return Draft(ranges, loosened(self.shared), pieces)
 
     @property
     def n_coefficients(self) -> int:
         """The coefficients of all halfspaces. About as many training rows pin the rule."""
-        return sum(
-            int(np.count_nonzero(sides.A)) for sides in (self.ranges, self.shared, *self.pieces)
-        )
+        every = self.shared, *(piece.sides for piece in (self.ranges, *self.pieces))
+        return sum(int(np.count_nonzero(sides.A)) for sides in every)
 
 
-def holding(pieces: list[Sides], rows: Floats) -> list[Sides]:
+def holding(pieces: list[Piece], rows: Floats) -> list[Piece]:
     """The pieces, each moved out for those of the rows that it comes closest to holding."""
     if not (len(rows) and pieces):
         return pieces
-    values = [
-        np.array([values_along(a, rows) for a in piece.A]).reshape(len(piece.A), len(rows))
-        for piece in pieces
-    ]
-    excess = [
-        np.fmax.reduce((along - p.least[:, None]) / (p.step + p.room + TINY)[:, None], initial=0)
-        for along, p in zip(values, pieces, strict=True)
-    ]
+    values, excess = [], []
+    for sides, lists in pieces:
+        values.append(np.array([values_along(a, rows) for a in sides.A]).reshape(-1, len(rows)))
+        steps = (values[-1] - sides.least[:, None]) / (sides.step + sides.room + TINY)[:, None]
+        excess.append(np.where(unlisted(lists, rows), np.inf, np.fmax.reduce(steps, initial=0)))
     owner, moved = np.argmin(excess, axis=0), []
-    for k, (along, piece) in enumerate(zip(values, pieces, strict=True)):
+    for k, (along, (sides, lists)) in enumerate(zip(values, pieces, strict=True)):
         reach = np.fmax.reduce(along[:, owner == k], axis=1, initial=-np.inf)
-        moved.append(piece._replace(least=np.maximum(piece.least, reach + piece.error)))
+        least = np.maximum(sides.least, reach + sides.error)
+        seen = value_counts(rows, len(lists), owner == k) > 0
+        moved.append(Piece(sides._replace(least=least), lists | seen))
     return moved

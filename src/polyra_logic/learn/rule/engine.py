@@ -26,14 +26,22 @@ Finisher = Callable[[Draft, float], list[Polyhedron]]
 
 
 class Learned(NamedTuple):
-    """Convex pieces, and the share of held-out rows that they hold, if that was measured."""
+    """Convex pieces, and the share of held-out rows that they hold, if that was measured.
+
+    Attributes:
+        lists: For each piece, the values that it allows; see `values`.
+    """
 
     pieces: list[Polyhedron]
+    lists: list[Bools]
     held_out: float | None
 
 
 class RuleLearner:
     """Learns rules for some rows, whose cells may be NaN. `guide` is a swarm that holds them.
+
+    The last `n_categories` columns are codes, and `by` is the place among those of the one that is
+    to have a piece for each value.
 
     Rows and columns are put in an order that depends on their values alone, so neither a table's
     names nor its order changes the rule.
@@ -46,9 +54,14 @@ class RuleLearner:
         rng: np.random.Generator,
         advance: Callable[[], None],
         guide: Swarm | None = None,
+        n_categories: int = 0,
+        by: int | None = None,
     ) -> None:
         keys = np.nansum(rows, axis=0), np.fmax.reduce(rows), np.fmin.reduce(rows)
-        self._order = order = np.lexsort(keys)
+        self._by = by
+        self._width = width = rows.shape[1] - n_categories
+        self._order = order = np.lexsort((*keys, np.arange(rows.shape[1]) >= width))
+        by = None if by is None else int(np.argsort(order[width:])[by])
         relatives = find_relatives(rows)
         distinct = np.arange(len(rows)) if relatives.distinct is None else relatives.distinct
         shuffle = np.argsort(fingerprints(rows[:, order])[distinct])
@@ -58,11 +71,13 @@ class RuleLearner:
         self._folds = np.arange(len(shuffle)) * FOLDS // len(shuffle)
         if relatives.n_blocks is not None:
             self._folds = shuffle * relatives.n_blocks // len(shuffle) % FOLDS
-        self._clocks = _rising_columns(rows)[order] if self._is_log else order < 0
+        self._clocks = _rising_columns(rows)[order[:width]] if self._is_log else order[:width] < 0
         self._coverage = coverage = settings.coverage_for(len(distinct))
         independent = _ROWS_PER_STRETCH * (relatives.n_blocks or len(distinct))
         share = settings.stray_share(coverage)
-        task = Task(coverage, share, settings.max_growth, independent, rng, advance)
+        task = Task(
+            coverage, share, settings.max_growth, independent, n_categories, by, rng, advance
+        )
         if guide is not None:
             guide = Swarm(guide.directions[:, order], guide.conditions, guide.consequents)
         ordered = np.empty((len(distinct), len(order)), order="F")
@@ -91,7 +106,9 @@ class RuleLearner:
             )
             pieces = finisher(held, found.widening if needed else 0)
             if count_facets(pieces) <= budget:
-                return Learned(self._in_given_order(pieces), found.held_out)
+                back = np.argsort(self._order[self._width :])
+                lists = [(held.ranges.lists & p.lists)[back] for p in held.pieces or [held.ranges]]
+                return Learned(self._in_given_order(pieces), lists, found.held_out)
         return None
 
     def pieces(self, max_halfspaces: int | None) -> list[Polyhedron] | None:
@@ -107,16 +124,21 @@ class RuleLearner:
         return self._in_given_order(finish.within_ranges(held, 0))
 
     def _in_given_order(self, pieces: list[Polyhedron]) -> list[Polyhedron]:
-        return [Polyhedron(piece.A[:, np.argsort(self._order)], piece.b) for piece in pieces]
+        return [
+            Polyhedron(piece.A[:, np.argsort(self._order[: self._width])], piece.b)
+            for piece in pieces
+        ]
 
     def _ways(self, budget: int | None) -> Iterator[tuple[Drafter, Finisher]]:
         """The ways to a rule, best first."""
-        if budget is not None and budget < 2 * len(self._order):  # too few for the ranges
+        if (
+            budget is not None and budget < 2 * self._width and self._by is None
+        ):  # too few for the ranges
             yield lambda sample: sample.outline(budget), finish.without_ranges
             return
         if self._sample.suits_outline:
             yield lambda sample: sample.outline(None), finish.within_ranges
-            for facets in range(budget or 0, len(self._order), -1):
+            for facets in range(budget or 0, self._width, -1):
                 yield partial(Sample.outline, max_halfspaces=facets), finish.within_ranges
         yield lambda sample: sample.lines(None), finish.with_ranges
         yield lambda sample: sample.lines(budget), finish.with_ranges
@@ -127,8 +149,9 @@ class RuleLearner:
             if not self._is_log:
                 return found
             # No widening would follow a clock, and trying to would blow up every other line.
-            steady = np.flatnonzero(~found.ranges.A[:, self._clocks].any(axis=1))
-            return found._replace(ranges=found.ranges.take(steady)).drifting()
+            ranges = found.ranges.sides
+            steady = ranges.take(np.flatnonzero(~ranges.A[:, self._clocks].any(axis=1)))
+            return found._replace(ranges=found.ranges._replace(sides=steady)).drifting()
 
         rows, folds = self._sample.rows, self._folds
         return calibrate(rows, ~kept, folds, self._coverage, redraft, self._is_log)

@@ -10,7 +10,7 @@ _SHARES = {"swapped": 0.17, "anywhere": 0.04, "between": 0.12}
 _COMMON = 0.1  # of a column's cells
 
 
-def false_rows(rows: Floats, fineness: int = 1) -> Floats:
+def false_rows(rows: Floats, n_categories: int, fineness: int) -> Floats:
     """False rows of four kinds, `fineness` times as many as usual.
 
     Most have each column shuffled by itself, which breaks every relation. Others are true rows
@@ -27,7 +27,15 @@ def false_rows(rows: Floats, fineness: int = 1) -> Floats:
     swapped, anywhere, between = (rows[rng.integers(n, size=size)] for size in sizes)
 
     place = np.arange(len(swapped))
-    swapped[place, place % d] = shuffled[place, place % d]
+    # A wrong value is the usual mistake in a category, so these get half of the swaps.
+    turns = np.append(
+        np.arange(d),
+        np.resize(
+            np.arange(d - n_categories, d), max(d - 2 * n_categories, 0) * bool(n_categories)
+        ),
+    )
+    changed = turns[place % len(turns)]
+    swapped[place, changed] = shuffled[place, changed]
     place, low, high = np.arange(len(anywhere)), shuffled.min(axis=0), shuffled.max(axis=0)
     anywhere[place, place % d] = rng.uniform(low[place % d], high[place % d])
     others = rows[rng.integers(n, size=len(between))]
@@ -35,6 +43,7 @@ def false_rows(rows: Floats, fineness: int = 1) -> Floats:
     common = np.column_stack(
         [_is_common(*cells) for cells in zip(shuffled.T, between.T, others.T, strict=True)]
     )
+    common[:, d - n_categories :] = True
     between += np.where(common, 0, rng.random((len(between), 1)) * (others - between))
     whole = (shuffled == np.rint(shuffled)).all(axis=0)
     made = np.concatenate([swapped, anywhere, between])

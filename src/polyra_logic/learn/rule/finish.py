@@ -15,18 +15,20 @@ _TIP = 0.05
 
 def with_ranges(draft: Draft, widening: float) -> list[Polyhedron]:
     """The pieces, each with the shared lines and all the ranges."""
-    ranges, shared = _rounded(draft.ranges, widening), _rounded(draft.shared, widening)
+    ranges, shared = _rounded(draft.ranges.sides, widening), _rounded(draft.shared, widening)
     pieces = []
-    for own in [_rounded(sides, widening) for sides in draft.pieces] or [shared.take(slice(0))]:
+    for own in without_ranges(draft, widening) or [shared.take(slice(0))]:
         pieces.append(ranges.intersect(shared, own).without_parallels())
     return pieces
 
 
 def within_ranges(draft: Draft, widening: float) -> list[Polyhedron]:
     """The pieces, each with those ranges that it would otherwise leave."""
-    ranges, pieces = _rounded(draft.ranges, widening), []
+    ranges, pieces = _rounded(draft.ranges.sides, widening), []
     width = np.repeat(ranges.b[::2] + ranges.b[1::2], 2)
-    allowed = np.minimum(np.maximum(draft.ranges.least + _TIP * width, ranges.b), draft.ranges.most)
+    allowed = np.minimum(
+        np.maximum(draft.ranges.sides.least + _TIP * width, ranges.b), draft.ranges.sides.most
+    )
     for piece in without_ranges(draft, widening):
         convex = Convex.of(piece)
         assert convex is not None
@@ -40,7 +42,7 @@ def within_ranges(draft: Draft, widening: float) -> list[Polyhedron]:
 
 def without_ranges(draft: Draft, widening: float) -> list[Polyhedron]:
     """The pieces as they are."""
-    return [_rounded(sides, widening) for sides in draft.pieces]
+    return [_rounded(piece.sides, widening) for piece in draft.pieces]
 
 
 def _rounded(sides: Sides, widening: float) -> Polyhedron:

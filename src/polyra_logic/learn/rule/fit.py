@@ -3,20 +3,33 @@
 from __future__ import annotations
 
 import warnings
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple
 
-from polyra_geom import LPBackend
+import numpy as np
+
+from polyra_geom import LPBackend, Polyhedron
 from polyra_geom.core.arrays import Floats, Seed, generator
 from polyra_geom.core.parallel import one_blas_thread, progress
-from polyra_logic.data.columns import described, numeric_columns
-from polyra_logic.data.names import Names, default_names
-from polyra_logic.data.tables import Table
-from polyra_logic.learn.rule.layout import factored, in_reading_order
+from polyra_logic.data.categories import EMPTY, Category, Value, as_category
+from polyra_logic.data.columns import (
+    MAX_CATEGORIES,
+    NumericColumns,
+    category_columns,
+    described,
+    numeric_columns,
+)
+from polyra_logic.data.names import Names, default_names, listed
+from polyra_logic.data.tables import Table, named_columns
+from polyra_logic.learn.rule.layout import Listed, factored, in_reading_order
 from polyra_logic.learn.rule.prune import Pruner
 from polyra_logic.learn.rule.settings import RuleSettings, too_few
+from polyra_logic.learn.rule.values import listable
 from polyra_logic.tree.build import union_of
 from polyra_logic.tree.nodes import And
 from polyra_logic.tree.region import Region
+
+_NEW_VALUES = 0.35  # of the allowed misses; strays may take half, and the bounds need some
 
 
 def fit_rule(
@@ -26,12 +39,14 @@ def fit_rule(
     max_growth: float = 0.05,
     max_halfspaces: int | None = None,
     max_outside: float | Literal["auto"] = "auto",
+    by: str | None = None,
     random_state: Seed = 0,
 ) -> Region:
     """Learn a short rule that the rows of a table obey, and that fresh rows will obey too.
 
-    A row with an empty cell counts for the lines whose columns it has. Columns of dates, text or
-    categories, and row counters, are left out and named in a warning.
+    A row with an empty cell counts for the lines whose columns it has. A category of up to 50
+    values gets a list of the values seen, and names pieces where that pays. Dates, free text and row
+    counters are left out, and named in a warning.
 
     Args:
         X: An array, a data frame, or a mapping from names to columns.
@@ -41,6 +56,7 @@ def fit_rule(
         max_halfspaces: The most halfspaces, summed over the rule's convex pieces.
         max_outside: The largest share of the rows to set aside, where they would deform the rule.
             "auto" is half of what `coverage` leaves out, and 2% at most. 0 keeps every row.
+        by: A column with at most 50 values. The rule then has a piece for each of them.
         random_state: The seed.
 
     Returns:
@@ -60,28 +76,100 @@ def fit_rule(
     and adults + children - seats = 0
     """
     settings = RuleSettings(coverage, max_growth, max_halfspaces, max_outside)
-    rows, names, left_out = numeric_columns(X)
-    rule = rule_for(rows, names, settings, random_state)[0]
-    if not left_out:
-        return rule
-    warnings.warn(f"Left out of the rule: {described(left_out)}", stacklevel=2)
-    every = default_names(len(names) + len(left_out))
-    # A plain array keeps its width, so that the rule can be asked about the same array.
-    return And._of([rule], names, every) if set(every) == {*names, *left_out} else rule
+    columns = named_columns(X)
+    table = X if columns is None else columns
+    categories = category_columns(table)
+    numbers = numeric_columns(table, allow_none=bool(categories))
+    if by is not None and by in numbers.left_out and columns is not None:
+        categories[by] = as_category(columns[by], by)
+    rule, _, left_out = rule_for(numbers, categories, settings, random_state, by)
+    if left_out:
+        warnings.warn(f"Left out of the rule: {described(left_out)}", stacklevel=2)
+    if columns is None:  # it keeps its width, so that the rule can be asked about the same array
+        every = default_names(len(numbers.names) + len(numbers.left_out))
+    else:
+        every = tuple(name for name in columns if name not in left_out)
+    names = tuple(name for name in every if name not in left_out)
+    return rule if (rule.variables, every) == (names, names) else And._of([rule], names, every)
+
+
+class TableRule(NamedTuple):
+    """A rule, the share of held-out rows that it holds, and what the columns left out of it hold."""
+
+    rule: Region
+    held_out: float | None
+    left_out: dict[str, str]
 
 
 def rule_for(
-    rows: Floats, names: Names, settings: RuleSettings, seed: Seed, *, measure: bool = False
-) -> tuple[Region, float | None]:
-    """The rule for checked rows, and with `measure` the share of held-out rows that it holds."""
+    numbers: NumericColumns,
+    categories: Mapping[str, Category],
+    settings: RuleSettings,
+    seed: Seed,
+    by: str | None = None,
+    *,
+    measure: bool = False,
+) -> TableRule:
+    """The rule for checked columns. `measure` always holds some rows out."""
     from polyra_logic.learn.rule.engine import RuleLearner  # imports numba
 
+    coded = _coded(numbers, categories, settings, by)
+    left_out = {name: kind for name, kind in numbers.left_out.items() if name not in coded}
+    left_out |= {
+        name: "too many rare values" for name in left_out if left_out[name] == "categories"
+    }
+    if not (numbers.names or coded):
+        raise ValueError(f"the data has no column for a rule, only {described(left_out)}")
+    rows, width = numbers.rows, len(numbers.names)
+    if coded:
+        codes = [own for _, own in coded.values()]
+        rows = np.array([*(rows.T if width else [np.zeros_like(codes[0])]), *codes]).T
+    place = None if by is None else list(coded).index(by)
     with one_blas_thread, progress("Learning a rule") as advance:
-        learner = RuleLearner(rows, settings, generator(seed), advance)
+        learner = RuleLearner(rows, settings, generator(seed), advance, None, len(coded), place)
         learned = learner.learn(settings.max_halfspaces, measure=measure)
         if learned is None:
             raise too_few(settings.max_halfspaces, learner.fewest_halfspaces)
-    return factored(learned.pieces, names, Pruner(LPBackend()).within), learned.held_out
+    pieces = learned.pieces if width else [Polyhedron.everything(0)] * len(learned.pieces)
+    lists = [
+        Listed(
+            name, values, [np.flatnonzero(own[k, : len(values)]).tolist() for own in learned.lists]
+        )
+        for k, (name, (values, _)) in enumerate(coded.items())
+    ]
+    rule = factored(pieces, numbers.names, Pruner(LPBackend()).within, lists)
+    return TableRule(rule, learned.held_out, left_out)
+
+
+def _coded(
+    numbers: NumericColumns,
+    categories: Mapping[str, Category],
+    settings: RuleSettings,
+    by: str | None,
+) -> dict[str, tuple[Sequence[Value | float], Floats]]:
+    """The values and codes of `by`, and of the categories whose lists leave enough rows inside."""
+    coded: dict[str, tuple[Sequence[Value | float], Floats]] = {
+        name: (own.values, np.where(own.codes == EMPTY, np.nan, own.codes))
+        for name, own in categories.items()
+    }
+    if coded:
+        codes = np.array([own for _, own in coded.values()]).T
+        misses = _NEW_VALUES * (1 - settings.coverage_for(len(codes)))
+        kept = listable(codes, misses)
+        coded = {
+            name: coded[name] for name, keep in zip(coded, kept, strict=True) if keep or name == by
+        }
+    if by is None:
+        return coded
+    if by in numbers.names:
+        column = numbers.rows[:, numbers.names.index(by)]
+        values = np.unique(column[~np.isnan(column)])
+        coded[by] = values.tolist(), np.where(np.isnan(column), np.nan, values.searchsorted(column))
+    if by not in coded:
+        raise ValueError(f"by must name one of {listed([*coded, *numbers.names])}, not {by!r}")
+    if not 0 < (count := len(coded[by][0])) <= MAX_CATEGORIES:
+        raise ValueError(f"by needs 1 to {MAX_CATEGORIES} values, but {by!r} has {count:,}")
+    return coded
 
 
 def outline_of(rows: Floats, names: Names, settings: RuleSettings, seed: Seed) -> Region:

@@ -1,45 +1,94 @@
 """Convex pieces as a tree that reads well: what they share stands once, and ranges come first."""
 
+import math
 from collections import Counter
-from collections.abc import Callable
-from typing import TypeAlias
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from polyra_geom import Polyhedron
 from polyra_geom.core.arrays import Ints
+from polyra_logic.data.categories import Value
 from polyra_logic.data.names import Names
-from polyra_logic.tree.build import halfspaces_of, union_of
-from polyra_logic.tree.nodes import And, Or, join
+from polyra_logic.tree.build import halfspaces_of
+from polyra_logic.tree.nodes import And, Halfspace, Or, join
+from polyra_logic.tree.one_of import one_of
 from polyra_logic.tree.region import Region
 
 _Line: TypeAlias = tuple[bytes, tuple[tuple[bool, float, bool], ...]]
 """A sum, and for each of its ends the side, the bound and whether it is strict."""
 
 
+class Listed(NamedTuple):
+    """A category's values, and for each piece the places among them of those that it allows."""
+
+    name: str
+    values: Sequence[Value | float]
+    allowed: list[list[int]]
+
+    def leaf(self, places: list[int]) -> Region:
+        """The condition that the value is one of some."""
+        return one_of(self.name, [self.values[place] for place in places])
+
+
 def factored(
-    pieces: list[Polyhedron], names: Names, within: Callable[[Polyhedron, Polyhedron], bool]
+    pieces: list[Polyhedron],
+    names: Names,
+    within: Callable[[Polyhedron, Polyhedron], bool],
+    categories: Sequence[Listed] = (),
 ) -> Region:
     """The union of the pieces. A line that several have, and all obey, stands once before them."""
-    pieces = sorted(map(in_reading_order, pieces), key=_lowest_corner)
-    if len(pieces) < 2:
-        return union_of(pieces, names)
+    pieces = [in_reading_order(piece) for piece in pieces]
+    front: list[Region] = []
+    own: list[list[Region]] = [[] for _ in pieces]
+    keys: list[list[list[int]]] = [[] for _ in pieces]
+    # The categories that tell the pieces apart best come first, and name them.
+    for category in sorted(categories, key=lambda c: sum(map(len, c.allowed)) / len(_all_of(c))):
+        every = _all_of(category)
+        front += [category.leaf(every)] * (every in category.allowed)
+        for leaves, key, allowed in zip(own, keys, category.allowed, strict=True):
+            leaves += [category.leaf(allowed)] * (allowed != every)
+            key.append(allowed)
+    place = {category.name: k for k, category in enumerate(categories)}
+    front.sort(key=lambda leaf: place[leaf.variables[0]])
+    common = halfspaces_of(_shared_lines(pieces, within, len(names)), names)
+    said = set(common)
+    for leaves, piece in zip(own, pieces, strict=True):
+        leaves += [
+            h for h in halfspaces_of(piece, names) if h not in said or _pins(h, piece, said, names)
+        ]
+    order = sorted(range(len(pieces)), key=lambda k: (keys[k], _lowest_corner(pieces[k])))
+    choice = [join(Or, (join(And, own[k]) for k in order))] if all(own) else []
+    return join(And, [*front, *common, *choice])
+
+
+def _all_of(category: Listed) -> list[int]:
+    return sorted({place for allowed in category.allowed for place in allowed})
+
+
+def _shared_lines(
+    pieces: list[Polyhedron], within: Callable[[Polyhedron, Polyhedron], bool], width: int
+) -> Polyhedron:
+    if len(pieces) < 2 or not width:
+        return pieces[0] if pieces else Polyhedron.everything(width)
     lines = [_lines_of(piece) for piece in pieces]
-    shared: dict[_Line, Polyhedron] = {}
+    shared = []
     for line, count in Counter(line for own in lines for line in own).items():
-        rows = next(p.take(own[line]) for p, own in zip(pieces, lines, strict=True) if line in own)
+        ends = next(p.take(own[line]) for p, own in zip(pieces, lines, strict=True) if line in own)
         others = [p for p, own in zip(pieces, lines, strict=True) if line not in own]
         # A range costs no term more in front, even if only one piece has all of it.
-        wanted = count > 1 or (np.count_nonzero(rows.A) == len(rows) == 2)
-        if wanted and all(_plainly_within(p, rows) or within(p, rows) for p in others):
-            shared[line] = rows
-    if not shared:
-        return union_of(pieces, names)
-    common = in_reading_order(Polyhedron.intersect(*shared.values()))
-    said = set(halfspaces_of(common, names))
-    rest = [[h for h in halfspaces_of(piece, names) if h not in said] for piece in pieces]
-    choice = [join(Or, (join(And, own) for own in rest))] if all(rest) else []
-    return And(*halfspaces_of(common, names), *choice)
+        wanted = count > 1 or (np.count_nonzero(ends.A) == len(ends) == 2)
+        if wanted and all(_plainly_within(p, ends) or within(p, ends) for p in others):
+            shared.append(ends)
+    return in_reading_order(Polyhedron.everything(width).intersect(*shared))
+
+
+def _pins(end: Halfspace, piece: Polyhedron, said: set[Halfspace], names: Names) -> bool:
+    """Whether a shared end meets one of the piece's own, so that the two read as `tip = 0`."""
+    opposite = np.flatnonzero(piece.b == -end.b)
+    opposite = opposite[(piece.A[opposite] == -end.a).all(axis=1)]
+    return any(h not in said for h in halfspaces_of(piece.take(opposite), names))
 
 
 def count_facets(pieces: list[Polyhedron]) -> int:
@@ -78,5 +127,7 @@ def _lowest_corner(piece: Polyhedron) -> list[float]:
     """The lower end of each column that has one, by which pieces are put in order."""
     lower = (np.count_nonzero(piece.A, axis=1) == 1) & (piece.A.sum(axis=1) < 0)
     corner = np.full(piece.dimension, -np.inf)
+    if not lower.any():
+        return [-math.inf] * piece.dimension
     corner[piece.A[lower].argmin(axis=1)] = piece.b[lower] / piece.A[lower].sum(axis=1)
     return [float(value) for value in corner]

@@ -16,7 +16,7 @@ import numpy as np
 
 from polyra_geom import Polyhedron
 from polyra_geom.core.arrays import Bools, Floats, Ints
-from polyra_logic.learn.rule.draft import Draft, Sides, values_along
+from polyra_logic.learn.rule.draft import Draft, Piece, Sides, values_along
 from polyra_logic.learn.rule.false_rows import false_rows
 from polyra_logic.learn.rule.lines.bounds import draft_of
 from polyra_logic.learn.rule.lines.candidates import is_readable, related_columns
@@ -31,6 +31,7 @@ from polyra_logic.learn.rule.settings import USUAL_GROWTH
 from polyra_logic.learn.rule.sides import Columns
 from polyra_logic.learn.rule.sketch import Sketch
 from polyra_logic.learn.rule.strays import beyond_the_fence, isolated
+from polyra_logic.learn.rule.values import codes_in, lists_of, value_counts
 from polyra_logic.learn.swarm.fit import fit_swarm
 from polyra_logic.tree.swarm import Swarm
 
@@ -64,12 +65,18 @@ _USUAL_WIDENING = {"lines": 0.5, "outline": 1.5}  # an outline's facets are laid
 
 @dataclass(frozen=True)
 class Task:
-    """What is asked of a rule, and the tools for it. A log is worth fewer `independent_rows`."""
+    """What is asked of a rule, and the tools for it.
+
+    A log is worth fewer `independent_rows`. The last `n_categories` columns are codes, and `by` is
+    the one among them that is to have a piece for each value.
+    """
 
     coverage: float
     stray_share: float
     max_growth: float
     independent_rows: int
+    n_categories: int
+    by: int | None
     rng: np.random.Generator
     advance: Callable[[], None]
 
@@ -80,7 +87,9 @@ class Sample:
     def __init__(self, rows: Floats, task: Task, guide: Swarm | None = None) -> None:
         self.rows, self._task, self._guide = rows, task, guide
         self._max_strays = int(task.stray_share * len(rows))
-        self._kept = ~beyond_the_fence(rows.T, self._max_strays, len(rows))
+        self._width = rows.shape[1] - task.n_categories
+        self._numbers = rows[:, : self._width]
+        self._kept = ~beyond_the_fence(self._numbers.T, self._max_strays, len(rows))
         self._max_strays -= int(np.count_nonzero(~self._kept))
         self._searched = rows[:SEARCHED_ROWS][self._kept[:SEARCHED_ROWS]]
         self._sketches: dict[int, Sketch] = {}
@@ -88,9 +97,7 @@ class Sample:
     def part(self, rows: Floats) -> Sample:
         """A sample of other rows. If they begin with the searched ones, the search is reused."""
         sample = Sample(rows, self._task)
-        if len(self._columns) and np.array_equal(
-            rows[:SEARCHED_ROWS], self.rows[:SEARCHED_ROWS], equal_nan=True
-        ):
+        if np.array_equal(rows[:SEARCHED_ROWS], self.rows[:SEARCHED_ROWS], equal_nan=True):
             sample._sketches = self._sketches
             vars(sample).update(_columns=self._columns, _false=self._false)
         return sample
@@ -98,32 +105,37 @@ class Sample:
     @cached_property
     def suits_outline(self) -> bool:
         """Whether the outline makes the better rule."""
-        if not self._may_be_even():
+        if self._task.by is not None or not self._may_be_even():
             return False
         draft = self.outline(None)
         assert draft is not None
-        if self._task.max_growth and self.rows.shape[1] > _ALWAYS_OUTLINED_COLUMNS:
+        if self._task.max_growth and self._width > _ALWAYS_OUTLINED_COLUMNS:
             readable = []
             for piece in draft[0].pieces:
                 own = self._searched[piece.needs(self._searched) == 0]
-                readable += [is_readable(normal, own, fitted=True) for normal in piece.A]
+                readable += [is_readable(normal, own, fitted=True) for normal in piece.sides.A]
             if np.mean(readable) < _READABLE:
                 return False
-        if self._fitted[0].evenness > _EVEN:
+        named = self._task.n_categories and not all(
+            p.lists.all() for p in self.lines(None)[0].pieces
+        )
+        if self._fitted[0].evenness > _EVEN and not named:
             return True
         return self._loss(draft[0], "outline") < self._loss(self.lines(None)[0], "lines")
 
     def lines(self, max_halfspaces: int | None) -> tuple[Draft, Bools]:
         """Short lines. The budget must pay for the ranges."""
-        width, columns = self.rows.shape[1], self._columns
-        if not len(columns):
-            return Draft(Columns(self.rows, self._kept).ranges(), Sides.none(width), []), self._kept
+        width, columns = self._width, self._with_codes
         pieces = _MOST_PIECES if self._task.max_growth < _FINE_GROWTH else _USUAL_PIECES
         if max_halfspaces is not None:
             pieces = max(min(pieces, max_halfspaces // (2 * width + 2)), 1)
         if pieces not in self._sketches:
             self._sketches[pieces] = self._sketch(pieces)
-        rows = self.rows if len(columns) == width else np.asfortranarray(self.rows[:, columns])
+        rows = (
+            self.rows
+            if len(columns) == len(self.rows.T)
+            else np.asfortranarray(self.rows[:, columns])
+        )
         sketch = self._sketches[pieces]
         budget = (
             None
@@ -133,10 +145,12 @@ class Sample:
         shared, own, kept = draft_of(
             sketch, rows, self._kept, self._false, self._price, self._max_strays, budget
         )
-        shared, *own = (self._over_all_columns(sides) for sides in (shared, *own))
-        own = own if all(len(sides.A) for sides in own) else []
-        own = needed_by(own, [sides.needs(self.rows)[kept] == 0 for sides in own]) if own else own
-        return Draft(Columns(self.rows, kept).ranges(), shared, own), kept
+        own = [piece._replace(sides=self._over_all_columns(piece.sides)) for piece in own]
+        own = [] if any(piece.is_everything for piece in own) else own
+        own = needed_by(own, [piece.needs(self.rows)[kept] == 0 for piece in own]) if own else own
+        return Draft(
+            self._ranges(Columns(self._numbers, kept)), self._over_all_columns(shared), own
+        ), kept
 
     def outline(self, max_halfspaces: int | None) -> tuple[Draft, Bools] | None:
         """The polytopes of least volume; None if the budget is too small for any."""
@@ -144,9 +158,9 @@ class Sample:
         found = fitted.pieces() if max_halfspaces is None else fitted.within(max_halfspaces)
         if found is None:
             return None
-        columns = Columns(self.rows, kept)
-        pieces = [self._sides_of(piece, columns, complete) for piece in found]
-        draft = Draft(columns.ranges(), Sides.none(self.rows.shape[1]), pieces)
+        columns = Columns(self._numbers, kept)
+        pieces = [self._piece_of(piece, columns, complete) for piece in found]
+        draft = Draft(self._ranges(columns), Sides.none(self._width), pieces)
         return draft.holding(self.rows[kept & ~complete]), kept
 
     @property
@@ -156,13 +170,23 @@ class Sample:
 
     @cached_property
     def _columns(self) -> Ints:
-        varying = np.flatnonzero(np.fmax.reduce(self._searched) > np.fmin.reduce(self._searched))
-        return np.asarray(varying[related_columns(self._searched[:, varying])])
+        """The numeric columns among which lines are sought; at least one."""
+        numbers = self._searched[:, : self._width]
+        varying = np.flatnonzero(np.fmax.reduce(numbers) > np.fmin.reduce(numbers))
+        return varying[related_columns(numbers[:, varying])] if len(varying) else np.arange(1)
+
+    @property
+    def _with_codes(self) -> Ints:
+        return np.append(self._columns, np.arange(self._width, self.rows.shape[1]))
+
+    def _ranges(self, columns: Columns) -> Piece:
+        every = np.ones(self._task.n_categories, bool)
+        return Piece(columns.ranges(), lists_of(self.rows, every, columns.kept))
 
     @cached_property
     def _false(self) -> Floats:
         fineness = _FINENESS if self._task.max_growth < _FINE_GROWTH else 1
-        return false_rows(self._searched[:, self._columns], fineness)
+        return false_rows(self._searched[:, self._with_codes], self._task.n_categories, fineness)
 
     @property
     def _price(self) -> Price:
@@ -174,12 +198,28 @@ class Sample:
         if not detail:
             return Price(first, math.inf, math.inf, chance)
         most = max(_MOST_TERMS - self.rows.shape[1], _MOST_TERMS // 2)  # the ranges take the others
-        return Price(first, _DOUBLING_TERMS / detail, most / detail, chance)
+        asked = (
+            1
+            if self._task.by is None
+            else max(
+                value_counts(self.rows, self._task.n_categories)[self._task.by].astype(bool).sum()
+                / _USUAL_PIECES,
+                1,
+            )
+        )
+        return Price(first, asked * _DOUBLING_TERMS / detail, asked * most / detail, chance)
 
     def _sketch(self, max_pieces: int) -> Sketch:
-        task, rows = self._task, self._searched[:, self._columns]
+        task, rows = self._task, self._searched[:, self._with_codes]
         misses, strays = (1 - task.coverage) / _ENDS_THAT_MISS, task.stray_share / _ENDS_WITH_STRAYS
-        allowance = Allowance(self._price, misses, strays, max_pieces)
+        allowance = Allowance(self._price, misses, strays, max_pieces, task.n_categories, task.by)
+        if task.by is not None:  # even the rarest value gets its piece
+            codes = codes_in(self.rows, task.n_categories)[task.by]
+            values, first = np.unique(codes, return_index=True)
+            unseen = ~np.isin(values, codes_in(rows, task.n_categories)[task.by]) & ~np.isnan(
+                values
+            )
+            rows = np.vstack([rows, self.rows[first[unseen]][:, self._with_codes]])
         sketch = find_sketch(rows, self._false, allowance, task.advance)
         if len(self.rows) > SEARCHED_ROWS and not task.stray_share:
             # Again, with the rows that would push these lines farthest out.
@@ -188,20 +228,20 @@ class Sample:
             along = (values_along(a, self.rows) for a in normals)
             ends = [end(values) for values in along for end in (np.nanargmin, np.nanargmax)]
             if far := [row for row in ends if row >= SEARCHED_ROWS]:
-                rows = np.vstack([rows, self.rows[far][:, self._columns]])
+                rows = np.vstack([rows, self.rows[far][:, self._with_codes]])
                 sketch = find_sketch(rows, self._false, allowance, task.advance)
         return sketch
 
     def _over_all_columns(self, sides: Sides) -> Sides:
-        A = np.zeros((len(sides.A), self.rows.shape[1]))
+        A = np.zeros((len(sides.A), self._width))
         A[:, self._columns] = sides.A
         return sides._replace(A=A)
 
     def _may_be_even(self) -> bool:
         """A quick look at whether carving could pay."""
-        task, rows = self._task, self._searched[:_GLANCED_ROWS]
+        task, rows = self._task, self._searched[:_GLANCED_ROWS, : self._width]
         complete = ~np.isnan(rows).any(axis=1)
-        if complete.mean() < _COMPLETE or not 0 < len(self._columns) <= _MAX_OUTLINED_COLUMNS:
+        if complete.mean() < _COMPLETE or len(self._columns) > _MAX_OUTLINED_COLUMNS:
             return False
         rows = rows[complete][:, self._columns]
         levels = 1 + np.count_nonzero(np.diff(np.sort(rows, axis=0), axis=0), axis=0)
@@ -220,8 +260,8 @@ class Sample:
     def _fitted(self) -> tuple[FittedRule, Bools, Bools]:
         """The outline, the rows that it is for, and the rows that have no empty cell."""
         task, kept = self._task, self._kept.copy()
-        complete = np.asarray(~np.isnan(self.rows).any(axis=1))
-        rows = self.rows if (kept & complete).all() else self.rows[kept & complete]
+        complete = np.asarray(~np.isnan(self._numbers).any(axis=1))
+        rows = self._numbers if (kept & complete).all() else self._numbers[kept & complete]
         if not len(rows):
             raise ValueError("a rule this short needs rows with no empty cell, but there is none")
         if (strays := isolated(rows, self._max_strays, task.rng)).any():
@@ -231,19 +271,23 @@ class Sample:
             guide = fit_swarm(rows, random_state=task.rng)
         return FittedRule(rows, guide, task.max_growth, task.rng, task.advance), kept, complete
 
-    def _sides_of(self, piece: Polyhedron, columns: Columns, complete: Bools) -> Sides:
+    def _piece_of(self, piece: Polyhedron, columns: Columns, complete: Bools) -> Piece:
         inside = complete.copy()
         for a, b in zip(piece.A, piece.b, strict=True):
             inside &= values_along(a, self.rows) <= b
         sides = columns.sides(piece.A, inside)
-        return sides._replace(least=piece.b, base=piece.b, room=sides.step / 2)
+        b = np.where(sides.whole, np.floor(piece.b), piece.b)
+        counts = value_counts(self.rows, self._task.n_categories, inside)
+        lists = lists_of(self.rows, ~(counts == 1).any(axis=1), inside)
+        return Piece(sides._replace(least=b, base=b, room=sides.step / 2), lists)
 
     def _loss(self, draft: Draft, kind: str) -> float:
         """See `Price.loss`."""
         false = np.full((len(self._false), self.rows.shape[1]), np.nan, order="F")
-        false[:, self._columns] = self._false
+        false[:, self._with_codes] = self._false
         shared, *own = (
-            np.unique(np.abs(sides.A), axis=0) for sides in (draft.shared, *draft.pieces)
+            np.unique(np.abs(sides.A), axis=0)
+            for sides in (draft.shared, *(piece.sides for piece in draft.pieces))
         )
         terms = sum(int(np.count_nonzero(lines)) for lines in (shared, *own))
         if own:  # a range that every piece has replaces the shared one

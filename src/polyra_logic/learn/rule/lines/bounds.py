@@ -5,13 +5,14 @@ import math
 import numpy as np
 
 from polyra_geom.core.arrays import Bools, Floats
-from polyra_logic.learn.rule.draft import Sides, holding
+from polyra_logic.learn.rule.draft import Piece, Sides, holding
 from polyra_logic.learn.rule.lines.coefficients import terms_of
 from polyra_logic.learn.rule.lines.cover import Price
 from polyra_logic.learn.rule.lines.ends import MARGIN, Ends
 from polyra_logic.learn.rule.lines.trimming import Trimmer
 from polyra_logic.learn.rule.sides import Columns
 from polyra_logic.learn.rule.sketch import Part, Sketch
+from polyra_logic.learn.rule.values import lists_of, unlisted
 
 _BASE_WORTH = 1.0  # with no widening, an end goes where false rows are as dense as true ones
 _MAX_HEAD_START = 1.0  # tail scales; a line with no false row near it must still say something
@@ -28,23 +29,26 @@ def draft_of(
     price: Price,
     max_strays: int,
     budget: int | None,
-) -> tuple[Sides, list[Sides], Bools]:
-    """The shared halfspaces, those of each piece, and the rows that they hold, among `kept`."""
-    parts = _with_ranges(sketch.parts)
+) -> tuple[Sides, list[Piece], Bools]:
+    """The shared halfspaces, the pieces, and the rows that they hold, among `kept`."""
+    parts, width = _with_ranges(sketch.parts), sketch.shared.shape[1]
     members = [np.ones(len(rows), bool), *(part.owns(rows) for part in parts)]
     ends = Ends([sketch.shared, *(part.normals for part in parts)], false)
     cuts = np.array(
         [_cut_at(a, parts[k - 1]) if k else np.inf for a, k in zip(ends.A, ends.owner, strict=True)]
     )
+    for k, part in enumerate(parts, 1):
+        ends.exclude(k, unlisted(lists_of(rows, part.listed, kept & members[k]), false))
     if max_strays:
         kept = Trimmer(ends, cuts, rows, kept, members, max_strays).trim(price)
-    columns = Columns(rows, kept)
+    columns = Columns(rows[:, :width], kept)
     found = [columns.sides(ends.A[[end]], members[k]) for end, k in enumerate(ends.owner)]
     found = [_at_cut(side, cut) for side, cut in zip(found, cuts, strict=True)]
     for end, side in enumerate(found):
         ends.move(end, side.bounds(MARGIN).min(initial=np.inf))
     # A piece's cuts stay even where they reject nothing, as they say which rows it is for.
     staying = (np.arange(len(cuts)) < 2 * sketch.n_identities) | (cuts < np.inf)
+    staying |= np.array([not side.width.any() for side in found], bool)  # a single value
     used = _worth_keeping(ends, staying, price, budget)
     groups = []
     for k in range(len(members)):
@@ -52,11 +56,13 @@ def draft_of(
             _weighed(found[e], ends, e, len(rows))
             for e in np.flatnonzero(used & (ends.owner == k)).tolist()
         ]
-        groups.append(
-            Sides(*map(np.concatenate, zip(Sides.none(rows.shape[1]), *own, strict=True)))
-        )
+        groups.append(Sides(*map(np.concatenate, zip(Sides.none(width), *own, strict=True))))
     homeless = kept & ~np.any(members[1:], axis=0) if parts else np.zeros_like(kept)
-    return groups[0], holding(groups[1:], rows[homeless]), kept
+    pieces = [
+        Piece(groups[k], lists_of(rows, part.listed, kept & members[k]))
+        for k, part in enumerate(parts, 1)
+    ]
+    return groups[0], holding(pieces, rows[homeless]), kept
 
 
 def _with_ranges(parts: list[Part]) -> list[Part]:
@@ -68,7 +74,8 @@ def _with_ranges(parts: list[Part]) -> list[Part]:
     everywhere = (~own).sum(axis=0) <= 1
     return [
         part._replace(
-            normals=np.vstack([part.normals, np.eye(len(has))[(wanted | everywhere) & ~has]])
+            normals=np.vstack([part.normals, np.eye(len(has))[(wanted | everywhere) & ~has]]),
+            listed=part.listed | part.cut_categories,
         )
         for part, has, wanted in zip(parts, single, own, strict=True)
     ]

@@ -142,8 +142,10 @@ def _relation(rows: Floats, target: int, predictors: Ints) -> tuple[Floats, floa
         return normal, 1.0
     table, kept = table - table.mean(axis=0), list(range(len(columns)))
     precision = _precision(table)
-    residual = table @ precision[0]
-    precision = _precision(table[np.abs(residual) <= 3 * residual.std()])  # without the typos
+    residual = np.abs(table @ precision[0])
+    precision = _precision(
+        table[residual <= 3 * np.sqrt(np.mean(residual**2))]
+    )  # without the typos
     while len(kept) > 2:
         # The share of the residual's variance that each predictor takes away.
         partial = precision[0, 1:] ** 2 / precision[0, 0] / np.diag(precision)[1:]

@@ -44,12 +44,14 @@ class Offers(NamedTuple):
 
     Attributes:
         normals: One to a row.
+        categories: For a list of the piece's own values, its category; else -1.
         owners: The piece that each line is for.
         terms: Each line's length.
         rejected: The false rows that each line rejects, as bits.
     """
 
     normals: Floats
+    categories: Ints
     owners: Ints
     terms: Floats
     rejected: Words

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polyra_geom.core.arrays import Floats, Ints
+from polyra_geom.core.arrays import Bools, Floats, Ints, Singles
 from polyra_geom.core.decimals import round_up
+from polyra_logic.learn.rule.sketch import Part
 
 MIN_PIECE_ROWS = 16
 _QUANTILES = np.array([0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97])
@@ -22,55 +23,80 @@ _CHANCE_ROWS = 3.0  # the ranges of any few rows leave out about this many rows'
 
 
 class Cut(NamedTuple):
-    """`x[column] <= threshold`.
+    """`x[column] <= threshold`; or, with `groups`, a piece for each group of a category's values.
 
     Attributes:
         promise: A guess at the false rows that lines could then reject, less the price.
-        terms: What the further piece must earn beyond its lines, in the price of terms. It
+        terms: What the further pieces must earn beyond their lines, in the price of terms. It
             is 0 for a cut through a valley between two groups.
+        exact: Whether one of the pieces has a single value in a column that varies in the others.
     """
 
     promise: float
     column: int
     threshold: float
     terms: float
+    groups: Bools | None = None
+    exact: bool = False
+
+    def applied_to(self, part: Part) -> list[Part]:
+        """The pieces that it makes of one."""
+        if self.groups is None:
+            here = np.arange(len(part.low)) == self.column
+            low, high = (np.where(here, self.threshold, end) for end in (part.low, part.high))
+            return [part._replace(high=high), part._replace(low=low)]
+        here = np.arange(len(part.values))[:, None] == self.column
+        return [part._replace(values=np.where(here, group, part.values)) for group in self.groups]
 
 
-def promising_cuts(rows: Floats, false: Floats, normals: Floats, price: float) -> list[Cut]:
-    """The best cut of each column. `false` are still admitted; `normals` are the present lines."""
-    weight = len(false) / max(len(false[:_MAX_FALSE_ROWS]), 1)
-    rows, false = rows[:_MAX_ROWS], false[:_MAX_FALSE_ROWS]
-    true_values, false_values = (_both_ends(table, normals) for table in (rows, false))
-    # What lies beyond all of these rows is no merit of a cut.
-    false_values[false_values > np.fmax.reduce(true_values, axis=1, keepdims=True)] = np.nan
-    false_values = false_values.astype(np.float32)
-    cuts = []
+class Gauge:
+    """A quick guess at what some rows of a piece would reject as a piece of their own.
+
+    `false` are the piece's false rows that are still admitted, and `normals` its present lines.
+    """
+
+    def __init__(self, rows: Floats, false: Floats, normals: Floats, price: float) -> None:
+        self.n_rows, self.n_false = min(len(rows), _MAX_ROWS), min(len(false), _MAX_FALSE_ROWS)
+        self.price, self._weight = price, len(false) / max(self.n_false, 1)
+        self.true_values = _both_ends(rows[: self.n_rows], normals)
+        values = _both_ends(false[: self.n_false], normals)
+        # What lies beyond all of these rows is no merit of a cut.
+        values[values > np.fmax.reduce(self.true_values, axis=1, keepdims=True)] = np.nan
+        self.false_values = values.astype(np.float32)
+
+    def promise(self, ends: Floats, false: Singles, n_rows: int, more: Ints | None = None) -> float:
+        """The gain of a group with these ends and false values; `more` are its other gains."""
+        out = (false > ends[:, None].astype(np.float32)).sum(axis=1).reshape(2, -1).sum(axis=0)
+        out = (out if more is None else np.append(out, more)) - _CHANCE_ROWS * false.shape[
+            1
+        ] / n_rows
+        gains = np.sort(np.maximum(out * self._weight - self.price, 0))[::-1][: len(_OVERLAP)]
+        return float(gains @ _OVERLAP[: len(gains)])
+
+
+def promising_cuts(rows: Floats, false: Floats, gauge: Gauge) -> list[Cut]:
+    """The best cut of each numeric column. The rows are those that `gauge` was made from."""
+    rows, false, cuts = rows[: gauge.n_rows], false[: gauge.n_false], []
     for column in range(rows.shape[1]):
         order = np.argsort(rows[:, column], kind="stable")[: np.isfinite(rows[:, column]).sum()]
         ordered = rows[order, column]
         if not len(places := _places(ordered)):
             continue
-        ends = np.fmax.reduceat(true_values[:, order], np.append(0, places), axis=1).T
-        halves = np.fmax.accumulate(ends)[:-1], np.fmax.accumulate(ends[::-1])[-2::-1]
-        sorted_false = false_values[:, np.argsort(false[:, column], kind="stable")]
-        splits = np.searchsorted(
-            np.sort(false[:, column]), ordered[places - 1] / 2 + ordered[places] / 2
+        ends = np.fmax.reduceat(gauge.true_values[:, order], np.append(0, places), axis=1).T
+        below, above = np.fmax.accumulate(ends)[:-1], np.fmax.accumulate(ends[::-1])[-2::-1]
+        values = gauge.false_values[:, np.argsort(false[:, column], kind="stable")]
+        splits = np.sort(false[:, column]).searchsorted(
+            ordered[places - 1] / 2 + ordered[places] / 2
         )
-        promise = np.zeros(len(places))
-        for k, (place, split) in enumerate(zip(places, splits, strict=True)):
-            for half, values, count in (
-                (halves[0], sorted_false[:, :split], place),
-                (halves[1], sorted_false[:, split:], len(order) - place),
-            ):
-                out = (values > half[k, :, None].astype(np.float32)).sum(axis=1)
-                out = out.reshape(2, -1).sum(axis=0) - _CHANCE_ROWS * values.shape[1] / count
-                gains = np.sort(np.maximum(out * weight - price, 0))[::-1][: len(_OVERLAP)]
-                promise[k] += gains @ _OVERLAP[: len(gains)]
+        promise = np.array([
+            gauge.promise(below[k], values[:, :split], place)
+            + gauge.promise(above[k], values[:, split:], len(order) - place)
+            for k, (place, split) in enumerate(zip(places, splits, strict=True))
+        ])  # fmt: skip
         terms = _piece_terms(ordered, places)
-        best = int(np.argmax(np.where(promise > 0, promise - price * terms, -np.inf)))
-        if promise[best] > 0:
-            threshold = _threshold(ordered, places[best])
-            cuts.append(Cut(promise[best] - price * terms[best], column, threshold, terms[best]))
+        net = np.where(promise > 0, promise - gauge.price * terms, -np.inf)
+        if promise[best := int(net.argmax())] > 0:
+            cuts.append(Cut(net[best], column, _threshold(ordered, places[best]), terms[best]))
     return cuts
 
 

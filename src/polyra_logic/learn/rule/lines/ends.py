@@ -27,6 +27,10 @@ class Ends:
         self._broken = np.zeros(self.false_values.shape, bool)
         self._counts = np.zeros((len(normals), len(false)), np.int16)
 
+    def exclude(self, owner: int, false_rows: Bools) -> None:
+        """Note the false rows that a piece rejects by its lists of values."""
+        self._counts[owner] += false_rows
+
     def move(self, end: int, bound: float) -> None:
         """Set an end's bound. Infinity drops it."""
         self._counts[self.owner[end]] -= self._broken[end]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
@@ -12,10 +13,12 @@ from polyra_geom.core.arrays import Bools, Floats, Singles
 from polyra_logic.learn.rule.lines import candidates, kernels
 from polyra_logic.learn.rule.lines.coefficients import distinct, terms_of
 from polyra_logic.learn.rule.lines.cover import Cover, Offers, Price
-from polyra_logic.learn.rule.lines.cuts import Cut, promising_cuts
+from polyra_logic.learn.rule.lines.cuts import Cut, Gauge, promising_cuts
 from polyra_logic.learn.rule.lines.kernels import LANES, Words
+from polyra_logic.learn.rule.lines.value_cuts import each_value, promising_value_cuts
 from polyra_logic.learn.rule.sketch import Part, Sketch
 from polyra_logic.learn.rule.tails import TAIL_ROWS, tail_scale
+from polyra_logic.learn.rule.values import lists_of, no_lists, unlisted, value_counts
 
 _SHARED = -1
 _CUTS_TRIED = 4
@@ -23,6 +26,7 @@ _TURNING_ROUNDS = 5
 _TURNING_MARGIN = 0.2  # of a term's price; a smaller gain is noise, and would unsettle the lines
 _ACROSS_GROUPS = 2.0  # a line across two groups mostly says again that they lie apart
 _GROUP_TERMS = 3.0  # two groups are worth more than a line to a reader, who would point them out
+_VALUE_TERMS = 0.2  # what each value on a list adds to its length
 _MAX_TRIMMED = 4
 
 
@@ -34,13 +38,17 @@ class Allowance:
         price: Of its terms.
         misses: The share of fresh rows that one end of a line may leave out.
         strays: The share of these rows that one end of a line may leave out.
-        max_pieces: The most pieces.
+        max_pieces: The most pieces, beside those that `by` asks for.
+        n_categories: The last columns are codes.
+        by: The category that is to have a piece for each value.
     """
 
     price: Price
     misses: float
     strays: float
     max_pieces: int
+    n_categories: int
+    by: int | None
 
 
 def find_sketch(
@@ -60,7 +68,8 @@ class _Group:
 
     def __init__(self, search: _Search, number: int, part: Part) -> None:
         self.number, self.part = number, part
-        self.rows = search.rows[part.owns(search.rows)]
+        self.table = search.table[part.owns(search.table)]
+        self.rows = self.table[:, : search.width]
         self.points = search.standardised(self.rows)
         self.false_rows = _packed(part.owns(search.false))
         allowance = search.allowance
@@ -70,15 +79,23 @@ class _Group:
         self.cuts: list[Cut] | None = None
 
 
+_Trial: TypeAlias = tuple[Cover, Offers, list[_Group]]
+
+
 class _Search:
     """Greedy: choose lines, then cut a piece and choose again, for as long as that pays."""
 
     def __init__(self, rows: Floats, false: Floats, allowance: Allowance) -> None:
-        self.rows, self.false, self.allowance = rows, false, allowance
+        self.table, self.false, self.allowance = rows, false, allowance
+        self.width = rows.shape[1] - allowance.n_categories
+        self.rows = rows = rows[:, : self.width]
         self._middle, self._scale = np.nanmean(rows, axis=0), candidates.deviations(rows)
-        self._false_points = self.standardised(false)
+        self._false_points = self.standardised(false[:, : self.width])
         endless = np.full(rows.shape[1], np.inf)
-        self._whole = _Group(self, _SHARED, Part(-endless, endless, rows[:0]))
+        values = no_lists(allowance.n_categories)
+        self._whole = _Group(
+            self, _SHARED, Part(-endless, endless, values, rows[:0], ~values[:, 0])
+        )
         self._groups, self._made = {_SHARED: self._whole}, 0
         self._pieces, self._shared_factor = [self._whole], 1.0
 
@@ -98,23 +115,45 @@ class _Search:
         exact = np.array([candidates.is_identity(a, self.rows) for a in cover.chosen.normals], bool)
         self._identities = cover.chosen.take(np.flatnonzero(exact))
         cover = self._cover(cover.chosen.take(np.flatnonzero(~exact)), self._pieces)
-        while len(self._pieces) < self.allowance.max_pieces:
+        if (by := self.allowance.by) is not None:
+            groups = each_value(value_counts(self.table, self.allowance.n_categories)[by])
+            cover, offers, self._pieces = self._with_cut(
+                cover, offers, self._whole, Cut(0, by, np.nan, 1, groups)
+            )
+            offers = self._polish(cover, offers)
+        most = len(self._pieces) - 1 + self.allowance.max_pieces
+        while len(self._pieces) < most and (best := self._best_trial(cover, offers, most)):
             advance()
-            best, least = None, cover.loss
-            for piece, cut in self._best_cuts(cover):
-                trial = self._with_cut(cover, offers, piece, cut)
-                toll = cut.terms * self.allowance.price.first or -_GROUP_TERMS * cover.term_price
-                if (loss := trial[0].loss + toll) < least:
-                    best, least, in_valley = trial, loss, not cut.terms
-            if best is None:
-                break
-            if in_valley and len(self._pieces) == 1:
-                self._shared_factor = _ACROSS_GROUPS
             cover, offers, self._pieces = best
             offers = self._polish(cover, offers)
-        normals, owners = cover.chosen.normals, cover.chosen.owners
-        parts = [p.part._replace(normals=normals[owners == p.number]) for p in self._pieces]
-        shared = np.vstack([self._identities.normals, normals[owners == _SHARED]])
+        return self._sketch(cover.chosen)
+
+    def _best_trial(self, cover: Cover, offers: Offers, most: int) -> _Trial | None:
+        """The rule after the cut that pays best; None if none pays."""
+        best, least, factor = None, cover.loss, 1.0
+        for piece, cut in self._best_cuts(cover):
+            if len(self._pieces) - 1 + len(cut.applied_to(piece.part)) > most:
+                continue
+            trial = self._with_cut(cover, offers, piece, cut)
+            if cut.exact and piece is self._whole:  # like an identity, it must hold for all rows
+                return trial
+            toll = cut.terms * self.allowance.price.first or -_GROUP_TERMS * cover.term_price
+            if (loss := trial[0].loss + toll) < least:
+                best, least, factor = trial, loss, 1.0 if cut.terms else _ACROSS_GROUPS
+        if len(self._pieces) == 1:
+            self._shared_factor = factor
+        return best
+
+    def _sketch(self, chosen: Offers) -> Sketch:
+        lines, categories = chosen.categories < 0, np.arange(self.allowance.n_categories)
+        parts = [
+            piece.part._replace(
+                normals=chosen.normals[lines & (chosen.owners == piece.number)],
+                listed=np.isin(categories, chosen.categories[chosen.owners == piece.number]),
+            )
+            for piece in self._pieces
+        ]
+        shared = np.vstack([self._identities.normals, chosen.normals[chosen.owners == _SHARED]])
         return Sketch(shared, len(self._identities.terms), parts if len(parts) > 1 else [])
 
     def _offers(self, group: _Group, normals: Floats, least: float | None = None) -> Offers:
@@ -134,15 +173,32 @@ class _Search:
         )
         owners = np.full(len(normals), group.number)
         terms = terms_of(normals) * (self._shared_factor if group is self._whole else 1)
-        offers = Offers(normals, owners, terms, _packed(marks) & group.false_rows)
+        offers = Offers(
+            normals, np.full(len(normals), -1), owners, terms, _packed(marks) & group.false_rows
+        )
         price = self.allowance.price.first * offers.terms if least is None else least
         return offers.take(np.flatnonzero(offers.gains(group.false_rows) >= price))
+
+    def _lists(self, group: _Group) -> Offers:
+        """For each category, the values that a group's rows have, unless many are there just once."""
+        counts = value_counts(group.table, self.allowance.n_categories)
+        single = (counts == 1).sum(axis=1)  # about as many fresh rows will have a new value
+        categories = np.flatnonzero(single <= max(self.allowance.misses * len(self.table), 1))
+        marks = np.zeros((len(categories), len(self.false)), bool)
+        for own, category in zip(marks, categories, strict=True):
+            own |= unlisted(lists_of(group.table, np.arange(len(counts)) == category), self.false)
+        terms = 1 + _VALUE_TERMS * np.count_nonzero(counts, axis=1) + single
+        normals, owners = np.zeros((len(categories), self.width)), categories * 0 + group.number
+        return Offers(
+            normals, categories, owners, terms[categories], _packed(marks) & group.false_rows
+        )
 
     def _cover(self, chosen: Offers, pieces: list[_Group]) -> Cover:
         """A choice of lines, beside the identities and each piece's ranges in its cut columns."""
         axes, cut = np.eye(self.rows.shape[1]), np.array([p.part.cut_columns for p in pieces])
         ranges = [self._offers(piece, axes[own], 0) for piece, own in zip(pieces, cut, strict=True)]
         fixed = np.bitwise_or.reduce(self._identities.joined(*ranges).rejected, axis=0)
+        cut = np.hstack([cut, [piece.part.cut_categories for piece in pieces]])
         terms = cut.sum() - cut.all(axis=0).sum() + len(pieces) - 1
         return Cover(chosen, fixed, terms + self._identities.terms.sum(), self.allowance.price)
 
@@ -151,7 +207,7 @@ class _Search:
         cover.improve(offers)
         margin = _TURNING_MARGIN * self.allowance.price.first
         for line in range(len(cover.chosen.terms))[::-1]:
-            for _ in range(_TURNING_ROUNDS):
+            for _ in range(_TURNING_ROUNDS if cover.chosen.categories[line] < 0 else 0):
                 group, count = self._groups[cover.chosen.owners[line]], len(cover.chosen.terms)
                 near = self._offers(
                     group, candidates.turned(cover.chosen.normals[line], group.rows)
@@ -167,19 +223,20 @@ class _Search:
             if piece.cuts is None:
                 admitted = np.unpackbits((cover.open_rows() & piece.false_rows).view(np.uint8))
                 lines = cover.chosen.normals[np.isin(cover.chosen.owners, (_SHARED, piece.number))]
-                piece.cuts = promising_cuts(
-                    piece.rows,
-                    self.false[admitted.view(bool)],
-                    lines[np.count_nonzero(lines, axis=1) > 1],
-                    self.allowance.price.first,
-                )
+                false, count = self.false[admitted.view(bool)], self.allowance.n_categories
+                lines = lines[np.count_nonzero(lines, axis=1) > 1]
+                numbers = piece.rows, false[:, : self.width]
+                gauge = Gauge(*numbers, lines, self.allowance.price.first)
+                piece.cuts = promising_cuts(*numbers, gauge)
+                piece.cuts += promising_value_cuts(piece.table, false, count, gauge)
         found = [(piece, cut) for piece in self._pieces for cut in piece.cuts or []]
-        return sorted(found, key=lambda pair: -pair[1].promise)[:_CUTS_TRIED]
+        found.sort(
+            key=lambda pair: (not (pair[1].exact and pair[0] is self._whole), -pair[1].promise)
+        )
+        return found[:_CUTS_TRIED]
 
-    def _with_cut(
-        self, cover: Cover, offers: Offers, piece: _Group, cut: Cut
-    ) -> tuple[Cover, Offers, list[_Group]]:
-        """The best choice found once a piece is cut in two."""
+    def _with_cut(self, cover: Cover, offers: Offers, piece: _Group, cut: Cut) -> _Trial:
+        """The best choice found once a piece is cut."""
         pieces = [other for other in self._pieces if other is not piece]
         chosen, inherited = cover.chosen, np.isin(cover.chosen.owners, (_SHARED, piece.number))
         if piece is self._whole:
@@ -188,18 +245,14 @@ class _Search:
         else:
             offers = offers.take(np.flatnonzero(offers.owners != piece.number))
             chosen = chosen.take(np.flatnonzero(chosen.owners != piece.number))
-        for side in ("high", "low"):
-            bound = getattr(piece.part, side).copy()
-            bound[cut.column] = cut.threshold
-            half = self._groups[self._made] = _Group(
-                self, self._made, piece.part._replace(**{side: bound})
-            )
+        for part in cut.applied_to(piece.part):
+            group = self._groups[self._made] = _Group(self, self._made, part)
             self._made += 1
-            pieces.append(half)
+            pieces.append(group)
             normals = np.vstack(
-                [candidates.short_lines(half.rows), cover.chosen.normals[inherited]]
+                [candidates.short_lines(group.rows), cover.chosen.normals[inherited]]
             )
-            offers = offers.joined(self._offers(half, distinct(normals)))
+            offers = offers.joined(self._offers(group, distinct(normals)), self._lists(group))
         # Shared lines may stand in for the halves' own ranges, so also start without them.
         trials = [self._cover(start, pieces) for start in (chosen.joined(), chosen.take([]))]
         for trial in trials:

@@ -3,7 +3,7 @@
 from polyra_geom.core.arrays import Bools
 from polyra_geom.core.polyhedron import Polyhedron
 from polyra_geom.core.results import Verdict
-from polyra_geom.polytope.redundancy import needed_rows
+from polyra_geom.polytope.redundancy import needed_halfspaces
 from polyra_geom.solve.feasibility import Conflict, find_interior
 from polyra_geom.solve.witness import confirm, snapped_anywhere
 
@@ -24,13 +24,13 @@ class LPBackend:
 
     def needed_rows(self, polyhedron: Polyhedron) -> Bools:
         """A mask of rows that give the same set, none of them redundant."""
-        return needed_rows(polyhedron)
+        return needed_halfspaces(polyhedron)
 
 
 def decide_emptiness(polyhedron: Polyhedron) -> Verdict:
     """`LPBackend.is_empty`, with a witness that may miss a flat set by a rounding."""
     found = find_interior(polyhedron)
     if isinstance(found, Conflict):
-        return Verdict(True, conflict=found.rows)
+        return Verdict(True, conflict=found.halfspaces)
     confirm(polyhedron, found.point)
     return Verdict(False, found.point)

@@ -56,12 +56,12 @@ def satisfied(A: Floats, b: Floats, strict: Bools, points: Floats) -> Bools:
         holds: Bools = values <= (limit - error)[:, None]
         unsure = ~(holds | (values > (limit + error)[:, None]))
         if unsure.any():
-            for row in np.flatnonzero(unsure.any(axis=1)):
-                close = np.flatnonzero(unsure[row])
-                sums = ordered_dot(A[row], points[close])
-                holds[row, close] = sums <= limit[row]
+            for k in np.flatnonzero(unsure.any(axis=1)):
+                close = np.flatnonzero(unsure[k])
+                sums = ordered_dot(A[k], points[close])
+                holds[k, close] = sums <= limit[k]
                 for point in close[~np.isfinite(sums)]:
-                    holds[row, point] = _holds_exactly(A[row], b[row], strict[row], points[point])
+                    holds[k, point] = _holds_exactly(A[k], b[k], strict[k], points[point])
     return holds
 
 
@@ -84,8 +84,8 @@ def check_no_overflow(largest: Floats, points: Floats) -> None:
         raise ValueError(f"a row holds {value:g}, which overflows in this region; drop or fix it")
 
 
-def unit_rows(A: Floats) -> Floats:
-    """Each row at length 1; a row of zeros stays."""
+def unit_vectors(A: Floats) -> Floats:
+    """Each vector at length 1; a vector of zeros stays."""
     return np.asarray(A / (np.sqrt(np.vecdot(A, A)) + TINY)[:, None] + 0.0)
 
 

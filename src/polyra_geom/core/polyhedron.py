@@ -15,7 +15,7 @@ _CELLS_PER_BLOCK = 1 << 17
 
 @dataclass(frozen=True, eq=False, init=False)
 class Polyhedron:
-    """The points with `A @ x <= b`, or `<` in the rows marked `strict`.
+    """The points with `A @ x <= b`, or `<` where marked `strict`.
 
     >>> Polyhedron([[1, 0], [0, 1]], [1, 1], strict=[False, True]).contains([[1, 0], [0, 1]])
     array([ True, False])
@@ -60,26 +60,26 @@ class Polyhedron:
         return inside
 
     def take(self, rows: Ints | Bools | slice) -> Polyhedron:
-        """The polyhedron of some of the rows."""
+        """The polyhedron of some of the halfspaces."""
         return Polyhedron(self.A[rows], self.b[rows], self.strict[rows])
 
     def without_parallels(self) -> Polyhedron:
-        """The same set, with only the tightest of the rows that have the very same normal."""
+        """The same set, with only the tightest of halfspaces with the very same normal."""
         tightest: dict[bytes, int] = {}
-        for row in np.lexsort((~self.strict, self.b)).tolist():
-            tightest.setdefault(self.A[row].tobytes(), row)
+        for k in np.lexsort((~self.strict, self.b)).tolist():
+            tightest.setdefault(self.A[k].tobytes(), k)
         return self if len(tightest) == len(self) else self.take(np.sort([*tightest.values()]))
 
     def closure(self) -> Polyhedron:
-        """The same rows, none of them strict."""
+        """The same halfspaces, none of them strict."""
         return Polyhedron(self.A, self.b)
 
     def beyond(self, row: int) -> Polyhedron:
-        """The halfspace of the points that break one row."""
+        """The points that break one of the halfspaces."""
         return Polyhedron(-self.A[[row]], -self.b[[row]], ~self.strict[[row]])
 
     def intersect(self, *others: Polyhedron) -> Polyhedron:
-        """These rows, followed by the others' rows."""
+        """These halfspaces, followed by those of the others."""
         parts = (self, *others)
         return Polyhedron(
             np.concatenate([part.A for part in parts]),

@@ -1,7 +1,7 @@
 """Floating-point numbers as the decimals that they print as, in whole numbers.
 
-A row `a @ x <= b` becomes whole numbers in proportion to `(*a, -b)`, and a point becomes whole
-numbers in proportion to `(*x, 1)`. Their dot product then has the sign of `a @ x - b`.
+A halfspace `a @ x <= b` becomes whole numbers in proportion to `(*a, -b)`, and a point becomes
+whole numbers in proportion to `(*x, 1)`. Their dot product then has the sign of `a @ x - b`.
 """
 
 import math
@@ -21,11 +21,11 @@ from polyra_geom.core.tolerance import WRITTEN_DIGITS
 
 Vector: TypeAlias = Sequence[int]
 
-_CACHED = 1 << 12  # a search meets the same few rows in each of its convex cases
+_CACHED = 1 << 12  # a search meets the same few halfspaces in each of its convex cases
 
 
-class Row(NamedTuple):
-    """A row in whole numbers, and whether its coefficients, or any numbers, look rounded."""
+class Inequality(NamedTuple):
+    """A halfspace in whole numbers, and whether its coefficients, or any numbers, look rounded."""
 
     numbers: Vector
     tilted: bool = False
@@ -47,23 +47,23 @@ def as_fraction(value: float) -> Fraction:
 
 
 @lru_cache(maxsize=_CACHED)
-def read_row(values: tuple[float, ...]) -> Row:
-    """The row `(*a, -b)`, or the point `(*x, 1)`."""
+def read_halfspace(values: tuple[float, ...]) -> Inequality:
+    """The halfspace `(*a, -b)`, or the point `(*x, 1)`."""
     tops, bottoms, rounded = zip(*map(read_number, values), strict=True)
     common = math.lcm(*bottoms)
     numbers = [top * (common // bottom) for top, bottom in zip(tops, bottoms, strict=True)]
-    return Row(in_lowest_terms(numbers), any(rounded[:-1]), any(rounded))
+    return Inequality(in_lowest_terms(numbers), any(rounded[:-1]), any(rounded))
 
 
-def read_rows(polyhedron: Polyhedron) -> Iterator[Row]:
-    """Each row of a polyhedron."""
+def read_halfspaces(polyhedron: Polyhedron) -> Iterator[Inequality]:
+    """Each halfspace of a polyhedron."""
     pairs = zip(polyhedron.A.tolist(), polyhedron.b.tolist(), strict=True)
-    return (read_row((*a, -b)) for a, b in pairs)
+    return (read_halfspace((*a, -b)) for a, b in pairs)
 
 
 def read_point(point: Floats) -> Vector:
     """A point in whole numbers, of which the last is their denominator."""
-    return read_row((*point.tolist(), 1.0)).numbers
+    return read_halfspace((*point.tolist(), 1.0)).numbers
 
 
 def exact_slack(polyhedron: Polyhedron, point: Floats) -> Floats:

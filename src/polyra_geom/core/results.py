@@ -17,7 +17,7 @@ class Verdict:
         holds: The answer.
         witness: With a no, a point that shows it.
         proven: False if the answer only means that sampling found no witness.
-        conflict: Rows of an empty polyhedron that are empty by themselves, if the backend
+        conflict: Halfspaces of an empty polyhedron that are empty by themselves, if the backend
             knows them. They speed up searches.
     """
 

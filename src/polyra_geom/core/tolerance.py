@@ -48,19 +48,19 @@ UNCHANGED = 1e-9
 column after a change of units, or the rate `1 - 0.99`."""
 
 MIP_TOLERANCE = 1e-6
-"""How far a MIP solver lets a row of size 1 be broken, or a binary be from whole, by default."""
+"""How far a MIP solver lets a constraint of size 1 be broken, or a binary be from whole."""
 
 MIP_MARGIN = 1e-5
 """The default step from a strict inequality's boundary in a MIP, which that cannot undo."""
 
 MIP_NO_SOLUTION = 1e-3
-"""Values that break one of a model's rows by this share were not found by a solver."""
+"""Values that break one of a model's constraints by this share were not found by a solver."""
 
 MIP_COEFFICIENTS = (1e-7, 1e13)
 """The sizes of coefficient that are safe. Solvers drop those up to 1e-9, and refuse 1e15."""
 
 MIP_LEAST_RANGE = 1e-10
-"""Solvers take a variable with a narrower range for a constant, however its rows are scaled."""
+"""Solvers take a variable with a narrower range for a constant, however it is scaled."""
 
 MIP_INFINITY = 1e20
 """Solvers read a bound from here on as no bound."""
@@ -70,5 +70,5 @@ TINY = 1e-300
 
 
 def noise(A: Floats, b: Floats, point: Floats) -> Floats:
-    """For each row, the slack at `point` that counts as zero."""
+    """For each halfspace, the slack at `point` that counts as zero."""
     return np.asarray(TOLERANCE * np.abs(b) + np.abs(A) @ (TOLERANCE * np.abs(point)))

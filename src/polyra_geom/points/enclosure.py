@@ -13,7 +13,7 @@ from itertools import combinations
 
 import numpy as np
 
-from polyra_geom.core.arrays import Bools, Floats, Ints, unit_rows
+from polyra_geom.core.arrays import Bools, Floats, Ints, unit_vectors
 from polyra_geom.core.tolerance import ACCURACY, CLEAR, NEGLIGIBLE
 from polyra_geom.points.rays import Cast, Rays
 from polyra_geom.solve.simplex import maximise
@@ -186,7 +186,7 @@ class Encloser:
 
         Each place, in order, takes the first of its normals that adds less volume than its credit.
         """
-        normals = unit_rows(normals)
+        normals = unit_vectors(normals)
         cast, rises, reaches = shape.cast.turned(self._points, self._cell, normals, places, credits)
         taken = (rises < credits).nonzero()[0]
         if not len(taken):
@@ -202,7 +202,7 @@ class Encloser:
 
     def _touching_all(self, normals: Floats) -> tuple[Floats, Floats]:
         """The distinct normals at unit length, and the bounds at which they touch the points."""
-        distinct = {row.tobytes(): row for row in unit_rows(normals[normals.any(axis=1)])}
+        distinct = {row.tobytes(): row for row in unit_vectors(normals[normals.any(axis=1)])}
         A = np.array(list(distinct.values()))
         return A, (A @ self._points).max(axis=1) + A @ self._origin
 
@@ -212,7 +212,7 @@ class Encloser:
         options = np.empty((len(old), 2, self.dimension))
         options[:, 0] = self._hull_normals(middles, guesses=old)
         terms = (old != 0).sum(axis=1)
-        options[:, 1] = unit_rows(old + options[:, 0]) * (terms == self.dimension)[:, None]
+        options[:, 1] = unit_vectors(old + options[:, 0]) * (terms == self.dimension)[:, None]
         if len(sparse := ((terms > 1) & (terms < self.dimension)).nonzero()[0]):
             options[sparse, 1] = self._hull_normals(middles[sparse], old[sparse] != 0, old[sparse])
         new = (np.vecdot(options, old[:, None]) < 1 - _FAINT) & options.any(axis=2)
@@ -233,8 +233,8 @@ class Encloser:
         """The hull's normal where the ray to each target leaves it, along the `used` axes."""
         gains = targets / self._size if used is None else targets / self._size * used
         near = None if guesses is None else guesses * self._size
-        found = unit_rows(maximise(self._scaled, gains, free=used, guesses=near)[0])
-        return unit_rows(
+        found = unit_vectors(maximise(self._scaled, gains, free=used, guesses=near)[0])
+        return unit_vectors(
             found * ((np.abs(found) > ACCURACY) & gains.any(axis=1)[:, None]) / self._size
         )
 

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from polyra_geom.core.arrays import Floats, Ints, largest_magnitude, rounding_error, unit_rows
+from polyra_geom.core.arrays import Floats, Ints, largest_magnitude, rounding_error, unit_vectors
 from polyra_geom.core.errors import BudgetError, SolverError
 from polyra_geom.core.parallel import blocks, progress
 from polyra_geom.core.polyhedron import Polyhedron
@@ -34,7 +34,7 @@ class PointHull:
     """Answers for the hull of points, one to a row.
 
     Attributes:
-        slabs: Rows that keep a point on the flat in which the hull lies.
+        slabs: Halfspaces that keep a point on the flat in which the hull lies.
     """
 
     def __init__(self, points: Floats) -> None:
@@ -165,7 +165,7 @@ class PointHull:
         """
         from polyra_geom.solve.simplex import maximise
 
-        rays = unit_rows(places)
+        rays = unit_vectors(places)
         corners = self._columns.T[maximise(self._columns, rays)[1]].mT
         cones = np.linalg.pinv(corners)
         # A proposal stands if it is feasible, and its weights are too.

@@ -158,10 +158,10 @@ def least_depths(points: Floats, A: Floats, b: Floats, spans: Ints) -> Floats:
         for polytope in range(len(spans)):
             for i in range(count):
                 depth[i] = -np.inf
-            for row in range(spans[polytope, 0], spans[polytope, 1]):
-                project(points, start, count, A[row], along)
+            for facet in range(spans[polytope, 0], spans[polytope, 1]):
+                project(points, start, count, A[facet], along)
                 for i in range(count):
-                    depth[i] = larger(depth[i], along[i] - b[row])
+                    depth[i] = larger(depth[i], along[i] - b[facet])
             for i in range(count):
                 out[i] = -larger(-out[i], -depth[i])
     return least

@@ -12,7 +12,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from polyra_geom.core.arrays import Bools, Floats, Ints, Singles, frozen, unit_rows
+from polyra_geom.core.arrays import Bools, Floats, Ints, Singles, frozen, unit_vectors
 from polyra_geom.core.tolerance import ACCURACY, TOLERANCE
 from polyra_geom.points import ray_kernels as kernels
 
@@ -115,7 +115,7 @@ class Cast:
         """The directions from the origin to the facets' centroids; zero where no ray ends."""
         sums = np.zeros(self._polar.shape)
         kernels.facet_middles(self._sphere, self.weights, self._gauges[0], self.facet, sums)
-        return unit_rows(sums) @ self.rays.frame.T
+        return unit_vectors(sums) @ self.rays.frame.T
 
     def ends(self) -> Floats:
         """Where each ray ends, from the origin, one to a column."""

@@ -1,1 +1,1 @@
-"""The shape of polytopes: corners, shadows, volumes, samples, balls and redundant rows."""
+"""The shape of polytopes: corners, shadows, volumes, samples, balls and redundant halfspaces."""

@@ -58,11 +58,13 @@ class Obstacles:
     """Polyhedra that a ball must stay out of."""
 
     def __init__(self, parts: Sequence[Polyhedron], dimension: int) -> None:
-        rows = Polyhedron.everything(dimension).intersect(*parts)
-        length = np.linalg.norm(rows.A, axis=1)
-        self._A = rows.A / np.where(length, length, 1)[:, None]
+        halfspaces = Polyhedron.everything(dimension).intersect(*parts)
+        length = np.linalg.norm(halfspaces.A, axis=1)
+        self._A = halfspaces.A / np.where(length, length, 1)[:, None]
         self._b = np.where(
-            length, rows.b / np.where(length, length, 1), np.where(rows.b < 0, -np.inf, np.inf)
+            length,
+            halfspaces.b / np.where(length, length, 1),
+            np.where(halfspaces.b < 0, -np.inf, np.inf),
         )
         self._parts, self._starts = parts, np.cumsum([0, *map(len, parts)])
 
@@ -108,8 +110,11 @@ class Obstacles:
             enough = len(normals) >= _PLANES_PER_DIMENSION * len(point) and least[part] > nearest
             if enough or least[part] == np.inf:
                 break
-            rows = slice(*self._starts[part : part + 2])
-            A, excess = self._A[rows], np.maximum(self._A[rows] @ point - self._b[rows], -1 / TINY)
+            halfspaces = slice(*self._starts[part : part + 2])
+            A, excess = (
+                self._A[halfspaces],
+                np.maximum(self._A[halfspaces] @ point - self._b[halfspaces], -1 / TINY),
+            )
             if least[part] <= self._rounding(point):
                 normal, distance = -A[excess.argmax()], 0.0
             elif (found := least_step(A, excess, float(least[part]))) is None:

@@ -42,7 +42,7 @@ class Body:
             return Frame(convex.point, convex.scale, convex.A, convex.slack, convex.flat).dimension
         A = convex.polyhedron.A[convex.flat & convex.polyhedron.A.any(axis=1)]
         normals = Planes(A, np.zeros(len(A)))
-        return width - len(extended((), normals.rows, bool(normals.computed.any())))
+        return width - len(extended((), normals.halfspaces, bool(normals.computed.any())))
 
     @cached_property
     def volume(self) -> Estimate:
@@ -64,7 +64,7 @@ class Body:
         return self._pyramids.volume if self._rounded is None else Decimal(self.volume.value)
 
     def points(self, n: int) -> Floats:
-        """`n` uniform points. On a flat piece, each is tested against each row at its own scale."""
+        """`n` uniform points. On a flat piece, each is tested at every halfspace's own scale."""
         convex, found = self.convex, np.empty((0, self.convex.polyhedron.dimension))
         if not convex.flat.any():
             return self._draw(n)
@@ -107,7 +107,7 @@ class Body:
 
 
 def onto_flat(convex: Convex, points: Floats) -> Floats:
-    """Points moved onto the flat rows. Near zero, rounding at the whole set's scale is too much."""
+    """Points moved onto the flat halfspaces. Near zero, the whole set's rounding is too much."""
     off = ~nearly_contains(convex.polyhedron, points)
     if off.any():
         flat, points = np.tile(convex.flat, (off.sum(), 1)), points.copy()

@@ -21,7 +21,7 @@ from polyra_geom.polytope.planes import (
 )
 
 Cone: TypeAlias = frozenset[Vector]
-"""Rows whose offsets are zero."""
+"""Halfspaces whose offsets are zero."""
 
 _REMEMBERED = 1 << 10  # all along an edge, and among boxes, pieces meet in the same few ways
 
@@ -41,7 +41,13 @@ def is_corner(cones: frozenset[Cone], dimension: int, tolerant: bool) -> bool:
 
 
 def _planes(cones: Iterable[Cone]) -> list[Vector]:
-    return sorted({row if leading(row) > 0 else negated(row) for cone in cones for row in cone})
+    return sorted(
+        {
+            halfspace if leading(halfspace) > 0 else negated(halfspace)
+            for cone in cones
+            for halfspace in cone
+        }
+    )
 
 
 @lru_cache(maxsize=_REMEMBERED)
@@ -56,9 +62,9 @@ def _shows_all(cones: frozenset[Cone], rank: int, tolerant: bool) -> bool:
     if sum(len(_planes([cone])) for cone in cones) == rank:
         return True
     planes, widest = _planes(cones), sorted(map(sorted, cones))
-    literals = {row: k for k, row in enumerate(planes)}
-    literals |= {negated(row): ~k for k, row in enumerate(planes)}
-    terms = [[literals[row] for row in cone] for cone in widest]
+    literals = {halfspace: k for k, halfspace in enumerate(planes)}
+    literals |= {negated(halfspace): ~k for k, halfspace in enumerate(planes)}
+    terms = [[literals[halfspace] for halfspace in cone] for cone in widest]
     space = Cell.everything(len(planes[0]) - 1, tolerant)
     parts = [_sure(space.within(cone)) for cone in widest]
     span: Echelon = ()
@@ -66,7 +72,7 @@ def _shows_all(cones: frozenset[Cone], rank: int, tolerant: bool) -> bool:
         formula = _sticking_out(flat, parts, terms, planes)
         if next(dissect(flat, formula, planes), None) is None:
             continue
-        span = extended(span, (row for _, row in flat.flat), tolerant)
+        span = extended(span, (halfspace for _, halfspace in flat.flat), tolerant)
         for plane in {plane_of(k) for gate in formula for k in gate.literals}:
             new = any(reduced(planes[plane], span, tolerant))
             if new and _is_facet(flat, planes[plane], formula, planes):
@@ -80,10 +86,10 @@ def _flats(space: Cell, parts: Iterable[Cell]) -> Iterator[Cell]:
     """The distinct flats that the parts span."""
     found: list[Cell] = []
     for part in parts:
-        rows = [row for _, row in part.flat]
+        halfspaces = [halfspace for _, halfspace in part.flat]
         alike = (flat for flat in found if flat.dimension == part.dimension)
-        if not any(all(flat.side(row) == 0 for row in rows) for flat in alike):
-            found.append(_sure(space.on(rows)))
+        if not any(all(flat.side(halfspace) == 0 for halfspace in halfspaces) for flat in alike):
+            found.append(_sure(space.on(halfspaces)))
             yield found[-1]
 
 

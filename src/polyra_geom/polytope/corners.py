@@ -19,7 +19,7 @@ from polyra_geom.core.parallel import blocks
 from polyra_geom.core.polyhedron import Polyhedron
 from polyra_geom.core.rational import dot, to_float
 from polyra_geom.core.tolerance import NEGLIGIBLE, TOLERANCE
-from polyra_geom.polytope.closures import closure_of, nearly_contains, without_constant_rows
+from polyra_geom.polytope.closures import closure_of, nearly_contains, without_constant_halfspaces
 from polyra_geom.polytope.cones import is_corner
 from polyra_geom.polytope.double_description import Cell, bits
 from polyra_geom.polytope.planes import (
@@ -27,15 +27,17 @@ from polyra_geom.polytope.planes import (
     Planes,
     Vector,
     extended,
+    float_halfspaces,
     float_points,
-    float_rows,
     largest,
     negated,
     plane_of,
     primitive,
 )
 
-_ROUNDING = 4 * EPSILON  # of a computed row's terms: how far its corners may be from those meant
+_ROUNDING = (
+    4 * EPSILON
+)  # of a computed halfspace's terms: how far its corners may be from those meant
 _LARGEST_BODY = 1e4  # more might be a stand-in for no limit, beside which nothing is roundoff
 _CELLS_PER_BLOCK = 1 << 21
 
@@ -44,7 +46,7 @@ class _Meeting:
     """The intersection of some pieces.
 
     Attributes:
-        sources: For each row of the cell, its literal.
+        sources: For each halfspace of the cell, its literal.
         pinned: The literals of the equalities that the cell was built on.
         near: The pieces that may touch it.
     """
@@ -57,7 +59,7 @@ class _Meeting:
         points = [ray for ray in cell.rays if ray[-1]]
         ways = [ray for ray in cell.rays if not ray[-1]] + cell.lines + [*map(negated, cell.lines)]
         ways = [(*way[:-1], largest(way)) for way in ways]
-        self.vectors = float_points(points + ways, len(cell.rows[0]) - 1)
+        self.vectors = float_points(points + ways, len(cell.halfspaces[0]) - 1)
         self.is_point = np.arange(len(self.vectors)) < len(points)
 
     def box(self) -> Floats:
@@ -70,17 +72,17 @@ class _Meeting:
 
 def union_corners(pieces: Sequence[Polyhedron], max_meetings: int) -> Floats:
     """The corners, one to a row, of pieces that each hold a point."""
-    return _Union([without_constant_rows(piece) for piece in pieces]).corners(max_meetings)
+    return _Union([without_constant_halfspaces(piece) for piece in pieces]).corners(max_meetings)
 
 
 class _Union:
     def __init__(self, pieces: list[Polyhedron]) -> None:
         self.pieces, self.dimension = pieces, pieces[0].dimension
-        rows = pieces[0].intersect(*pieces[1:])
-        self.planes = planes = Planes(rows.A, rows.b)
+        halfspaces = pieces[0].intersect(*pieces[1:])
+        self.planes = planes = Planes(halfspaces.A, halfspaces.b)
         self.literals = planes.split(map(len, pieces))
         self.singles = [self._built([k]) or _unconfirmed() for k in range(len(pieces))]
-        self.A, self.b = float_rows(planes.rows, self.dimension)
+        self.A, self.b = float_halfspaces(planes.halfspaces, self.dimension)
         self.body = self._body()
         self.boxes = np.array([single.box() for single in self.singles])
         reach = np.abs(self.boxes).max(axis=(0, 1))
@@ -131,8 +133,10 @@ class _Union:
         return np.asarray(np.minimum(farthest, np.ptp(points, axis=0)))
 
     def _through_origin(self, literal: int) -> Vector:
-        """A row with neither offset nor roundoff."""
-        entries = zip(self.planes.row(literal), self.A[plane_of(literal)].tolist(), strict=False)
+        """A halfspace with neither offset nor roundoff."""
+        entries = zip(
+            self.planes.halfspace(literal), self.A[plane_of(literal)].tolist(), strict=False
+        )
         return (*primitive([entry if kept else 0 for entry, kept in entries]), 0)
 
     def _built(self, members: list[int]) -> _Meeting | None:
@@ -145,18 +149,18 @@ class _Union:
 
     def _joined(self, meeting: _Meeting, piece: int) -> _Meeting | None:
         members = [*meeting.members, piece]
-        rows = {self.planes.row(literal): literal for literal in self.literals[piece]}
+        halfspaces = {self.planes.halfspace(literal): literal for literal in self.literals[piece]}
         computed = any(self.planes.any_computed(self.literals[k]) for k in members)
         if computed:
-            heights, margins = self._heights(meeting, *self._rows_of(np.array([piece]))[:2])
+            heights, margins = self._heights(meeting, *self._halfspaces_of(np.array([piece]))[:2])
             if not (heights < -margins).any(axis=1).all():
                 return self._rebuilt(members)
-        cell = meeting.cell.within(rows)
+        cell = meeting.cell.within(halfspaces)
         if computed and (cell is None or cell.flat):
             return self._rebuilt(members)
         if cell is None:
             return None
-        joined = _Meeting(members, cell, meeting.sources | rows, meeting.pinned)
+        joined = _Meeting(members, cell, meeting.sources | halfspaces, meeting.pinned)
         joined.near = meeting.near
         return joined
 
@@ -167,7 +171,7 @@ class _Union:
         return meeting
 
     def _heights(self, meeting: _Meeting, planes: Ints, signs: Ints) -> tuple[Floats, Floats]:
-        """By row and by corner or ray: how far beyond it is, and how far is too close to call."""
+        """By plane and by corner or ray: how far beyond it is, and how far is too close to call."""
         A, b, vectors = self.A[planes], self.b[planes], meeting.vectors
         heights = signs[:, None] * (A @ vectors.T - np.outer(b, meeting.is_point))
         terms = np.abs(A) @ (np.abs(vectors) + self.body).T + np.outer(np.abs(b), meeting.is_point)
@@ -196,7 +200,7 @@ class _Union:
         """
         if len(meeting.near) == 1:
             return []
-        planes, signs, starts = self._rows_of(meeting.near)
+        planes, signs, starts = self._halfspaces_of(meeting.near)
         heights, margins = self._heights(meeting, planes, signs)
         inside, outside = heights < -margins, heights > margins
         members = np.searchsorted(meeting.near, meeting.members)
@@ -214,8 +218,8 @@ class _Union:
         meeting.near = meeting.near[touches]
         return partners
 
-    def _rows_of(self, pieces: Ints) -> tuple[Ints, Ints, Ints]:
-        """The plane and the sign of each row of some pieces, and where each piece starts."""
+    def _halfspaces_of(self, pieces: Ints) -> tuple[Ints, Ints, Ints]:
+        """The plane and the sign of each halfspace of some pieces, and where each piece starts."""
         each = [self.literals[k] for k in pieces.tolist()]
         literals = np.array([literal for own in each for literal in own])
         starts = np.array(list(accumulate(map(len, each[:-1]), initial=0)))
@@ -225,7 +229,7 @@ class _Union:
         self, meeting: _Meeting, rays: list[int]
     ) -> Iterator[tuple[float, list[int], set[int], Floats]]:
         """Of each true corner: its doubt, the planes that fix it, all that touch it, and itself."""
-        planes, signs, starts = self._rows_of(meeting.near)
+        planes, signs, starts = self._halfspaces_of(meeting.near)
         bases = {ray: basis for ray in rays if (basis := self._basis(meeting, ray)) is not None}
         exact = [meeting.cell.rays[ray] for ray in bases]
         points = float_points(exact, self.dimension)
@@ -252,9 +256,11 @@ class _Union:
     def _basis(self, meeting: _Meeting, ray: int) -> list[int] | None:
         """Independent planes that fix a corner; None if they are independent only by rounding."""
         cell = meeting.cell
-        on = [meeting.sources[cell.rows[row]] for row in bits(cell.touches[ray])]
-        if len(cell.flat) > len(meeting.pinned):  # a later row flattened it
-            on = [k for row, k in meeting.sources.items() if not dot(row, cell.rays[ray])]
+        on = [meeting.sources[cell.halfspaces[halfspace]] for halfspace in bits(cell.touches[ray])]
+        if len(cell.flat) > len(meeting.pinned):  # a later halfspace flattened it
+            on = [
+                k for halfspace, k in meeting.sources.items() if not dot(halfspace, cell.rays[ray])
+            ]
         planes = list(dict.fromkeys(map(plane_of, meeting.pinned + on)))
         if len(planes) == self.dimension:
             return planes
@@ -262,7 +268,7 @@ class _Union:
         basis: list[int] = []
         tolerant = self.planes.any_computed(planes)
         for plane in sorted(planes, key=self.planes.computed.__getitem__):
-            span = extended(span, [self.planes.rows[plane]], tolerant)
+            span = extended(span, [self.planes.halfspaces[plane]], tolerant)
             if len(span) > len(basis):
                 basis.append(plane)
         return basis if len(basis) == self.dimension else None
@@ -293,13 +299,15 @@ class _Union:
         own_planes: Bools = (planes[None, :, None] == bases[:, None, :]).any(axis=2)
         close = ~own_planes & (np.abs(heights) <= allowed + TOLERANCE * terms)
         for k, column in np.argwhere(close).tolist():
-            row = self.planes.rows[planes[column]]
-            heights[k, column] = to_float(dot(row, exact[k]), largest(row) * exact[k][-1])
+            halfspace = self.planes.halfspaces[planes[column]]
+            heights[k, column] = to_float(
+                dot(halfspace, exact[k]), largest(halfspace) * exact[k][-1]
+            )
         on = own_planes | (np.abs(heights) <= allowed)
         return np.where(on, 0, np.sign(heights)).astype(np.intp), doubts
 
     def _confirmed(self, meeting: _Meeting, points: Floats) -> Floats:
-        """The points, once each is seen to meet the rows of a member at each row's own scale."""
+        """The points, once each is seen to meet a member's halfspaces, each at its own scale."""
         missing = points
         for piece in (self.pieces[k] for k in meeting.members):
             missing = missing[~nearly_contains(piece, missing)]

@@ -85,9 +85,12 @@ class Brick(NamedTuple):
 
 def as_limits(planes: Sequence[Vector]) -> list[Limit] | None:
     """The planes, if each bounds one variable."""
-    if any(row[:-1].count(0) != len(row) - 2 for row in planes):
+    if any(halfspace[:-1].count(0) != len(halfspace) - 2 for halfspace in planes):
         return None
-    return [(row.index(leading(row)), DECIMALS.divide(-row[-1], leading(row))) for row in planes]
+    return [
+        (halfspace.index(leading(halfspace)), DECIMALS.divide(-halfspace[-1], leading(halfspace)))
+        for halfspace in planes
+    ]
 
 
 def union_formula(pieces: Sequence[Sequence[int]]) -> Formula:
@@ -102,7 +105,7 @@ def complement(formula: Formula) -> Formula:
 
 
 def shuffled(formula: Formula) -> Formula:
-    """The same formula. Cutting shapes off a sorted row one by one would take quadratic time."""
+    """The same formula. Cutting shapes off a sorted line one by one would take quadratic time."""
     rng = Random(0)
     return [
         Gate(is_and, rng.sample(literals, len(literals)), rng.sample(gates, len(gates)))

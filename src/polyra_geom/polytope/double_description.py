@@ -18,7 +18,9 @@ from polyra_geom.core.parallel import blocks
 from polyra_geom.polytope.planes import Echelon, Vector, combined, extended, negated, tolerant_dot
 
 MAX_RAYS = 50_000
-_USUAL_BITS = 4000  # of a corner of computed rows in eight dimensions; longer ones count for more
+_USUAL_BITS = (
+    4000  # of a corner of computed halfspaces in eight dimensions; longer ones count for more
+)
 _FEW_PAIRS = 2000  # from here on, numpy finds the pairs that share planes faster than a loop
 _CELLS_PER_BLOCK = 1 << 23
 
@@ -28,15 +30,15 @@ class Cell:
     """A closed polyhedron that holds a point.
 
     Attributes:
-        rows: The halfspaces that cut it out. The first is `w >= 0`.
+        halfspaces: The halfspaces that cut it out. The first is `w >= 0`.
         flat: The equalities that hold on all of it.
         rays: Its corners and the directions of its endless edges, if there are no `lines`.
-        touches: For each ray, one bit for each row on whose plane it lies.
+        touches: For each ray, one bit for each halfspace on whose plane it lies.
         lines: The directions in which it is endless both ways.
         tolerant: Whether to take what cancels but for rounding as zero. This suits only cones.
     """
 
-    rows: tuple[Vector, ...]
+    halfspaces: tuple[Vector, ...]
     flat: Echelon
     rays: list[Vector]
     touches: list[int]
@@ -52,7 +54,7 @@ class Cell:
     @property
     def dimension(self) -> int:
         """The dimension of the set itself."""
-        return len(self.rows[0]) - 1 - len(self.flat)
+        return len(self.halfspaces[0]) - 1 - len(self.flat)
 
     @property
     def is_bounded(self) -> bool:
@@ -66,55 +68,59 @@ class Cell:
 
     @cached_property
     def rays_on(self) -> list[int]:
-        """For each row, one bit for each ray on its plane."""
-        found = [0] * len(self.rows)
+        """For each halfspace, one bit for each ray on its plane."""
+        found = [0] * len(self.halfspaces)
         for number, touched in enumerate(self.touches):
-            for row in bits(touched):
-                found[row] |= 1 << number
+            for halfspace in bits(touched):
+                found[halfspace] |= 1 << number
         return found
 
-    def side(self, row: Vector) -> int | None:
+    def side(self, halfspace: Vector) -> int | None:
         """-1 or 1 if the cell lies below or above a plane, 0 if on it, and None if it is cut."""
-        heights = self._heights(row, self.rays)
+        heights = self._heights(halfspace, self.rays)
         below, above = min(heights) < 0, max(heights) > 0
-        if (below and above) or (self.lines and any(self._heights(row, self.lines))):
+        if (below and above) or (self.lines and any(self._heights(halfspace, self.lines))):
             return None
         return above - below
 
-    def halves(self, row: Vector) -> tuple[Cell, Cell]:
+    def halves(self, halfspace: Vector) -> tuple[Cell, Cell]:
         """The parts below and above a plane that cuts the cell."""
-        heights, rays, touches, lines = self._section(row)
+        heights, rays, touches, lines = self._section(halfspace)
         return (
-            self._half(row, heights, rays, touches, lines),
-            self._half(negated(row), [-h for h in heights], rays, touches, lines),
+            self._half(halfspace, heights, rays, touches, lines),
+            self._half(negated(halfspace), [-h for h in heights], rays, touches, lines),
         )
 
-    def within(self, rows: Iterable[Vector]) -> Cell | None:
-        """The part that meets all the rows; None if there is none."""
+    def within(self, halfspaces: Iterable[Vector]) -> Cell | None:
+        """The part that meets all the halfspaces; None if there is none."""
         cell = self
-        for row in rows:
-            side = cell.side(row)
+        for halfspace in halfspaces:
+            side = cell.side(halfspace)
             if side is None:
-                cell = cell._half(row, *cell._section(row))
+                cell = cell._half(halfspace, *cell._section(halfspace))
             elif side > 0:
-                if (face := cell._face(row)) is None:
+                if (face := cell._face(halfspace)) is None:
                     return None
                 cell = face
         return cell
 
     def on(self, planes: Iterable[Vector]) -> Cell | None:
         """The part that lies on all the planes; None if there is none."""
-        return self.within(side for row in planes for side in (row, negated(row)))
+        return self.within(side for halfspace in planes for side in (halfspace, negated(halfspace)))
 
-    def _heights(self, row: Vector, vectors: list[Vector]) -> list[int]:
+    def _heights(self, halfspace: Vector, vectors: list[Vector]) -> list[int]:
         if self.tolerant:
-            return [tolerant_dot(row, vector) for vector in vectors]
-        return [sum(map(mul, row, vector)) for vector in vectors]  # the innermost loop, so inline
+            return [tolerant_dot(halfspace, vector) for vector in vectors]
+        return [
+            sum(map(mul, halfspace, vector)) for vector in vectors
+        ]  # the innermost loop, so inline
 
-    def _section(self, row: Vector) -> tuple[list[int], list[Vector], list[int], list[Vector]]:
+    def _section(
+        self, halfspace: Vector
+    ) -> tuple[list[int], list[Vector], list[int], list[Vector]]:
         """The heights of the rays, the rays and what they touch, and the lines, once it is cut."""
-        tolerant, new = self.tolerant, 1 << len(self.rows)
-        heights, slopes = self._heights(row, self.rays), self._heights(row, self.lines)
+        tolerant, new = self.tolerant, 1 << len(self.halfspaces)
+        heights, slopes = self._heights(halfspace, self.rays), self._heights(halfspace, self.lines)
         if any(slopes):  # a line becomes two rays, and all else slides along it onto the plane
             chosen = next(k for k, slope in enumerate(slopes) if slope)
             up = self.lines[chosen] if slopes[chosen] > 0 else negated(self.lines[chosen])
@@ -145,7 +151,7 @@ class Cell:
 
     def _half(
         self,
-        row: Vector,
+        halfspace: Vector,
         heights: list[int],
         rays: list[Vector],
         touches: list[int],
@@ -153,17 +159,17 @@ class Cell:
     ) -> Cell:
         kept = [k for k, h in enumerate(heights) if h <= 0]
         rays, touches = [rays[k] for k in kept], [touches[k] for k in kept]
-        return Cell((*self.rows, row), self.flat, rays, touches, lines, self.tolerant)
+        return Cell((*self.halfspaces, halfspace), self.flat, rays, touches, lines, self.tolerant)
 
-    def _face(self, row: Vector) -> Cell | None:
+    def _face(self, halfspace: Vector) -> Cell | None:
         """What lies on a plane that the cell is above."""
-        kept = [k for k, height in enumerate(self._heights(row, self.rays)) if not height]
+        kept = [k for k, height in enumerate(self._heights(halfspace, self.rays)) if not height]
         if not any(self.rays[k][-1] for k in kept):
             return None
         common = reduce(and_, (self.touches[k] for k in kept))
-        flat = extended(self.flat, (self.rows[k] for k in bits(common)), self.tolerant)
+        flat = extended(self.flat, (self.halfspaces[k] for k in bits(common)), self.tolerant)
         rays, touches = [self.rays[k] for k in kept], [self.touches[k] ^ common for k in kept]
-        return Cell(self.rows, flat, rays, touches, self.lines, self.tolerant)
+        return Cell(self.halfspaces, flat, rays, touches, self.lines, self.tolerant)
 
     def _edges(self, above: list[int], below: list[int]) -> Iterator[tuple[int, int]]:
         """The pairs of rays such that no third lies on all the planes that they share."""
@@ -171,7 +177,7 @@ class Cell:
         for i, j in self._pairs_sharing(above, below, least):
             # A ray on no more planes than it needs has an edge for each way to leave one.
             if min(touches[i].bit_count(), touches[j].bit_count()) > least + 1:
-                on_all = (self.rays_on[row] for row in bits(touches[i] & touches[j]))
+                on_all = (self.rays_on[halfspace] for halfspace in bits(touches[i] & touches[j]))
                 if reduce(and_, on_all, (1 << len(touches)) - 1).bit_count() > 2:
                     continue
             yield i, j
@@ -196,7 +202,7 @@ class Cell:
                 yield above[block.start + i], below[j]
 
     def _touch_matrix(self, rays: list[int]) -> Singles:
-        width = len(self.rows) // 8 + 1
+        width = len(self.halfspaces) // 8 + 1
         packed = b"".join([self.touches[k].to_bytes(width) for k in rays])
         return np.unpackbits(np.frombuffer(packed, np.uint8)).reshape(len(rays), -1).astype("f")
 

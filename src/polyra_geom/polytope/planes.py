@@ -1,8 +1,8 @@
 """Planes in whole numbers, on which shapes are worked out without rounding.
 
-A row `(*a, -b)` and a point `(*x, w)` stand for `a @ x <= b` and `x / w`. A direction has `w = 0`.
-A row of short decimals was written, and means just what it says. One with longer numbers was
-computed, and its last digits are in doubt.
+A halfspace `(*a, -b)` and a point `(*x, w)` stand for `a @ x <= b` and `x / w`. A direction has
+`w = 0`. A halfspace of short decimals was written, and means just what it says. One with longer
+numbers was computed, and its last digits are in doubt.
 """
 
 from collections.abc import Iterable, Sequence
@@ -14,7 +14,14 @@ from typing import TypeAlias
 import numpy as np
 
 from polyra_geom.core.arrays import Floats, Ints
-from polyra_geom.core.rational import dot, in_lowest_terms, read_number, read_row, terms, to_float
+from polyra_geom.core.rational import (
+    dot,
+    in_lowest_terms,
+    read_halfspace,
+    read_number,
+    terms,
+    to_float,
+)
 from polyra_geom.core.tolerance import NEGLIGIBLE, TOLERANCE
 
 Vector: TypeAlias = tuple[int, ...]
@@ -25,26 +32,34 @@ _RESIDUE = round(1 / NEGLIGIBLE)
 
 
 class Planes:
-    """The distinct planes of `A @ x <= b`, none of whose rows is zero.
+    """The distinct planes of `A @ x <= b`, none of whose normals is zero.
 
     A computed plane that is parallel to another, or the same, but for rounding is made exactly so.
 
     Attributes:
-        rows: The planes, each with a positive first coefficient.
+        halfspaces: The planes, each with a positive first coefficient.
         computed: For each plane, whether its numbers are long.
-        literals: For each given row, its plane `k`; or `~k` if it is the other side of that.
+        literals: For each given halfspace, its plane `k`; or `~k` if it is the other side of that.
     """
 
     def __init__(self, A: Floats, b: Floats) -> None:
-        read = [read_row(tuple(row)) for row in np.column_stack([A, 0.0 - b]).tolist()]
-        rows, computed = [tuple(row.numbers) for row in read], [row.rounded for row in read]
-        flipped = [leading(row) < 0 for row in rows]
-        rows = [negated(row) if flip else row for row, flip in zip(rows, flipped, strict=True)]
+        read = [
+            read_halfspace(tuple(halfspace)) for halfspace in np.column_stack([A, 0.0 - b]).tolist()
+        ]
+        halfspaces, computed = (
+            [tuple(halfspace.numbers) for halfspace in read],
+            [halfspace.rounded for halfspace in read],
+        )
+        flipped = [leading(halfspace) < 0 for halfspace in halfspaces]
+        halfspaces = [
+            negated(halfspace) if flip else halfspace
+            for halfspace, flip in zip(halfspaces, flipped, strict=True)
+        ]
         if any(computed):
-            rows = _snapped(rows, computed, _direction_labels(A))
+            halfspaces = _snapped(halfspaces, computed, _direction_labels(A))
         numbers: dict[Vector, int] = {}
-        own = [numbers.setdefault(row, len(numbers)) for row in rows]
-        self.rows = list(numbers)
+        own = [numbers.setdefault(halfspace, len(numbers)) for halfspace in halfspaces]
+        self.halfspaces = list(numbers)
         self.literals = [~k if flip else k for k, flip in zip(own, flipped, strict=True)]
         self.computed = np.ones(len(numbers), dtype=bool)
         self.computed[[k for k, long in zip(own, computed, strict=True) if not long]] = False
@@ -55,14 +70,14 @@ class Planes:
         """Equal numbers for the parallel planes whose offsets are short, so surely apart."""
         numbers: dict[object, int] = {}
         keys = (
-            k if read_number(self._offsets[k])[2] else primitive(row[:-1])
-            for k, row in enumerate(self.rows)
+            k if read_number(self._offsets[k])[2] else primitive(halfspace[:-1])
+            for k, halfspace in enumerate(self.halfspaces)
         )
         return np.array([numbers.setdefault(key, len(numbers)) for key in keys], dtype=np.intp)
 
-    def row(self, literal: int) -> Vector:
+    def halfspace(self, literal: int) -> Vector:
         """One side of a plane."""
-        return self.rows[literal] if literal >= 0 else negated(self.rows[~literal])
+        return self.halfspaces[literal] if literal >= 0 else negated(self.halfspaces[~literal])
 
     def any_computed(self, literals: Iterable[int]) -> bool:
         """Whether one of these is a side of a computed plane."""
@@ -78,10 +93,10 @@ def plane_of(literal: int) -> int:
     return max(literal, ~literal)
 
 
-def tolerant_dot(row: Vector, vector: Vector) -> int:
+def tolerant_dot(halfspace: Vector, vector: Vector) -> int:
     """The dot product; zero where its terms cancel but for rounding."""
-    total = dot(row, vector)
-    return 0 if abs(total) * _RESIDUE <= terms(row, vector) else total
+    total = dot(halfspace, vector)
+    return 0 if abs(total) * _RESIDUE <= terms(halfspace, vector) else total
 
 
 def negated(vector: Vector) -> Vector:
@@ -113,27 +128,33 @@ def combined(p: int, first: Vector, q: int, second: Vector, tolerant: bool = Fal
     return primitive(entries)
 
 
-def eliminated(row: Vector, column: int, equality: Vector, tolerant: bool = False) -> Vector:
-    """The row with one variable replaced by what an equality makes it."""
-    if not row[column]:
-        return row
+def eliminated(halfspace: Vector, column: int, equality: Vector, tolerant: bool = False) -> Vector:
+    """The halfspace with one variable replaced by what an equality makes it."""
+    if not halfspace[column]:
+        return halfspace
     pivot = equality[column]
-    return combined(abs(pivot), row, -row[column] if pivot > 0 else row[column], equality, tolerant)
+    return combined(
+        abs(pivot),
+        halfspace,
+        -halfspace[column] if pivot > 0 else halfspace[column],
+        equality,
+        tolerant,
+    )
 
 
-def reduced(row: Vector, flat: Echelon, tolerant: bool = False) -> Vector:
-    """The row over the variables that the equalities leave free."""
+def reduced(halfspace: Vector, flat: Echelon, tolerant: bool = False) -> Vector:
+    """The halfspace over the variables that the equalities leave free."""
     for column, equality in flat:
-        row = eliminated(row, column, equality, tolerant)
-    return row
+        halfspace = eliminated(halfspace, column, equality, tolerant)
+    return halfspace
 
 
-def extended(flat: Echelon, rows: Iterable[Vector], tolerant: bool = False) -> Echelon:
-    """The equalities, and each of these rows whose normal is independent of those before it."""
-    for row in rows:
-        row = reduced(row, flat, tolerant)
-        if any(row[:-1]):
-            flat = (*flat, (row.index(leading(row)), row))
+def extended(flat: Echelon, halfspaces: Iterable[Vector], tolerant: bool = False) -> Echelon:
+    """The equalities, and each of these planes whose normal is independent of those before it."""
+    for halfspace in halfspaces:
+        halfspace = reduced(halfspace, flat, tolerant)
+        if any(halfspace[:-1]):
+            flat = (*flat, (halfspace.index(leading(halfspace)), halfspace))
     return flat
 
 
@@ -143,20 +164,24 @@ def float_points(points: Sequence[Vector], dimension: int) -> Floats:
     return np.array(values, dtype=float).reshape(len(points), dimension)
 
 
-def float_rows(rows: Sequence[Vector], dimension: int) -> tuple[Floats, Floats]:
-    """`A, b`, in which the largest coefficient of each row is 1 or -1."""
-    values = [[to_float(entry, size) for entry in row] for row in rows for size in [largest(row)]]
-    system = np.array(values, dtype=float).reshape(len(rows), dimension + 1)
+def float_halfspaces(halfspaces: Sequence[Vector], dimension: int) -> tuple[Floats, Floats]:
+    """`A, b`, in which the largest coefficient of each halfspace is 1 or -1."""
+    values = [
+        [to_float(entry, size) for entry in halfspace]
+        for halfspace in halfspaces
+        for size in [largest(halfspace)]
+    ]
+    system = np.array(values, dtype=float).reshape(len(halfspaces), dimension + 1)
     return system[:, :-1], 0.0 - system[:, -1]
 
 
-def largest(row: Vector) -> int:
+def largest(halfspace: Vector) -> int:
     """The size of the largest coefficient."""
-    return max(map(abs, row[:-1]))
+    return max(map(abs, halfspace[:-1]))
 
 
 def _direction_labels(A: Floats) -> Ints:
-    """Equal numbers for the rows that are parallel within the tolerance."""
+    """Equal numbers for the halfspaces that are parallel within the tolerance."""
     with np.errstate(over="ignore", invalid="ignore"):
         slopes = A / A[np.arange(len(A)), (A != 0).argmax(axis=1), None]
         order = np.argsort(slopes, axis=0)
@@ -167,15 +192,17 @@ def _direction_labels(A: Floats) -> Ints:
     return np.asarray(np.unique(labels, axis=0, return_inverse=True)[1].ravel())
 
 
-def _snapped(rows: list[Vector], computed: list[bool], labels: Ints) -> list[Vector]:
-    """Computed rows with the shortest normal among their parallels, and merged if they coincide."""
+def _snapped(halfspaces: list[Vector], computed: list[bool], labels: Ints) -> list[Vector]:
+    """Computed planes with the shortest normal among their parallels, merged if they coincide."""
     families: dict[int, list[int]] = {}
     for k, label in enumerate(labels.tolist()):
         families.setdefault(label, []).append(k)
-    rows = list(rows)
+    halfspaces = list(halfspaces)
     for family in (family for family in families.values() if len(family) > 1):
-        normal = min((primitive(rows[k][:-1]) for k in family), key=lambda a: max(map(abs, a)))
-        offsets = {k: Fraction(rows[k][-1], leading(rows[k])) for k in family}
+        normal = min(
+            (primitive(halfspaces[k][:-1]) for k in family), key=lambda a: max(map(abs, a))
+        )
+        offsets = {k: Fraction(halfspaces[k][-1], leading(halfspaces[k])) for k in family}
         runs: list[list[int]] = []
         for k in sorted(family, key=offsets.__getitem__):
             if runs and offsets[k] - offsets[runs[-1][0]] <= TOLERANCE * abs(offsets[k]):
@@ -185,7 +212,11 @@ def _snapped(rows: list[Vector], computed: list[bool], labels: Ints) -> list[Vec
         for run in runs:
             model = min(run, key=computed.__getitem__)
             top, bottom = (offsets[model] * leading(normal)).as_integer_ratio()
-            plane = (*(bottom * entry for entry in normal), top) if computed[model] else rows[model]
+            plane = (
+                (*(bottom * entry for entry in normal), top)
+                if computed[model]
+                else halfspaces[model]
+            )
             for k in run:
-                rows[k] = plane if computed[k] else rows[k]
-    return rows
+                halfspaces[k] = plane if computed[k] else halfspaces[k]
+    return halfspaces

@@ -19,8 +19,8 @@ from polyra_geom.polytope.dissection import DECIMALS
 from polyra_geom.polytope.double_description import Cell
 from polyra_geom.polytope.planes import Echelon, Vector, eliminated, float_points, leading, reduced
 
-_Rows = dict[int, Vector]
-"""Rows, each under the bits of the corners on its plane."""
+_Halfspaces = dict[int, Vector]
+"""Halfspaces, each under the bits of the corners on its plane."""
 
 
 class Pyramids:
@@ -31,7 +31,7 @@ class Pyramids:
     """
 
     def __init__(self, cells: Sequence[Cell], max_faces: float = math.inf) -> None:
-        self.dimension, self._width = cells[0].dimension, len(cells[0].rows[0]) - 1
+        self.dimension, self._width = cells[0].dimension, len(cells[0].halfspaces[0]) - 1
         self._max_faces = max_faces
         self._apexes: list[Vector] = []
         self._volumes: list[Decimal] = []
@@ -64,18 +64,20 @@ class Pyramids:
     def _cell(self, cell: Cell) -> tuple[int, Decimal]:
         known: dict[int, int] = {}
 
-        def face(corners: int, dimension: int, rows: _Rows) -> int:
+        def face(corners: int, dimension: int, halfspaces: _Halfspaces) -> int:
             first = corners & -corners
             apex, parts = cell.rays[first.bit_length() - 1], []
-            facets = _facets(corners, rows, dimension)
-            for base, row in facets.items():
+            facets = _facets(corners, halfspaces, dimension)
+            for base, halfspace in facets.items():
                 if not base & first:
-                    pivot = leading(row)
+                    pivot = leading(halfspace)
                     if base not in known:
-                        column, sides = row.index(pivot), _facets(base, facets, dimension - 1)
-                        within = {on: eliminated(side, column, row) for on, side in sides.items()}
+                        column, sides = halfspace.index(pivot), _facets(base, facets, dimension - 1)
+                        within = {
+                            on: eliminated(side, column, halfspace) for on, side in sides.items()
+                        }
                         known[base] = face(base, dimension - 1, within)
-                    rise = Decimal(-dot(row, apex)) / (abs(pivot) * apex[-1] * dimension)
+                    rise = Decimal(-dot(halfspace, apex)) / (abs(pivot) * apex[-1] * dimension)
                     parts.append((known[base], rise * self._volumes[known[base]]))
             self._apexes.append(apex)
             self._volumes.append(sum((v for _, v in parts), Decimal(0 if dimension else 1)))
@@ -84,24 +86,24 @@ class Pyramids:
                 raise BudgetError("an exact volume passes its budget of faces")
             return len(self._parts) - 1
 
-        pairs = zip(cell.rays_on, cell.rows, strict=True)
-        rows = {on: reduced(row, cell.flat) for on, row in pairs if on}
-        top = face((1 << len(cell.rays)) - 1, cell.dimension, rows)
+        pairs = zip(cell.rays_on, cell.halfspaces, strict=True)
+        halfspaces = {on: reduced(halfspace, cell.flat) for on, halfspace in pairs if on}
+        top = face((1 << len(cell.rays)) - 1, cell.dimension, halfspaces)
         return top, self._volumes[top] * _slant(cell.flat)
 
 
-def _facets(corners: int, rows: _Rows, dimension: int) -> _Rows:
-    """The rows that touch a face in a largest set of its corners."""
+def _facets(corners: int, halfspaces: _Halfspaces, dimension: int) -> _Halfspaces:
+    """The halfspaces that touch a face in a largest set of its corners."""
     if not dimension:
         return {}
     touching = {
-        shared: row
-        for on, row in rows.items()
+        shared: halfspace
+        for on, halfspace in halfspaces.items()
         if (shared := on & corners) != corners and shared.bit_count() >= dimension
     }
     if dimension <= 3:  # a lower face has too few corners to be among them
         return touching
-    facets: _Rows = {}
+    facets: _Halfspaces = {}
     for on in sorted(touching, key=int.bit_count, reverse=True):
         if not any(on & larger == on for larger in facets):
             facets[on] = touching[on]
@@ -116,13 +118,15 @@ def _shares(parts: list[tuple[int, Decimal]]) -> list[float]:
 
 def _slant(flat: Echelon) -> Decimal:
     """How many times larger a set in a flat is than its shadow on the free variables."""
-    normals = [row[:-1] for _, row in flat]
+    normals = [halfspace[:-1] for _, halfspace in flat]
     gram, determinant = [[dot(u, v) for v in normals] for u in normals], 1
     while gram:  # Bareiss's elimination
         (pivot, *top), *rest = gram
         gram = [
-            [(pivot * x - first * y) // determinant for x, y in zip(row, top, strict=True)]
-            for first, *row in rest
+            [(pivot * x - first * y) // determinant for x, y in zip(halfspace, top, strict=True)]
+            for first, *halfspace in rest
         ]
         determinant = pivot
-    return Decimal(determinant).sqrt() / abs(math.prod(row[column] for column, row in flat))
+    return Decimal(determinant).sqrt() / abs(
+        math.prod(halfspace[column] for column, halfspace in flat)
+    )

@@ -1,4 +1,4 @@
-"""Which rows of a polyhedron follow from the others."""
+"""Which halfspaces of a polyhedron follow from the others."""
 
 from collections.abc import Callable
 
@@ -14,23 +14,23 @@ from polyra_geom.solve.certificates import adding_up
 from polyra_geom.solve.convex import Convex
 from polyra_geom.solve.feasibility import Conflict, find_interior
 
-_MIN_ROWS_TO_SCREEN = 16
+_MIN_HALFSPACES_TO_SCREEN = 16
 _CELLS_PER_BLOCK = 1 << 20
 
 
-def needed_rows(polyhedron: Polyhedron) -> Bools:
-    """A mask of rows that give the same set, none of them redundant."""
-    # Dividing by a coefficient rounds, and so could break a tie that a strict row should win.
+def needed_halfspaces(polyhedron: Polyhedron) -> Bools:
+    """A mask of halfspaces that give the same set, none of them redundant."""
+    # Dividing by a coefficient rounds, and so could break a tie that a strict halfspace should win.
     ties_are_exact = not polyhedron.strict.any() or np.isin(polyhedron.A, (-1, 0, 1)).all()
     if ties_are_exact and (box := as_box(polyhedron)) is not None:
         return box.needed
     kept, doubtful = np.ones((2, len(polyhedron)), dtype=bool)
-    if len(polyhedron) >= _MIN_ROWS_TO_SCREEN and (convex := Convex.of(polyhedron)):
+    if len(polyhedron) >= _MIN_HALFSPACES_TO_SCREEN and (convex := Convex.of(polyhedron)):
         rounded = Rounded(convex)
         if rounded.dimension:
             needed, redundant = _screen(rounded)
-            kept[rounded.rows[redundant]] = False
-            doubtful[rounded.rows[needed | redundant]] = False
+            kept[rounded.halfspaces[redundant]] = False
+            doubtful[rounded.halfspaces[needed | redundant]] = False
     return drop_one_by_one(
         polyhedron, kept, doubtful, lambda rest: isinstance(find_interior(rest), Conflict)
     )
@@ -39,25 +39,27 @@ def needed_rows(polyhedron: Polyhedron) -> Bools:
 def drop_one_by_one(
     polyhedron: Polyhedron, kept: Bools, doubtful: Bools, is_empty: Callable[[Polyhedron], object]
 ) -> Bools:
-    """`kept`, less each doubtful row that no point breaks alone. Of twins, the first stays."""
+    """`kept`, less each doubtful halfspace that no point breaks alone. The first twin stays."""
     kept = kept.copy()
-    for row in np.flatnonzero(doubtful)[::-1]:
-        kept[row] = False
-        kept[row] = not is_empty(polyhedron.take(kept).intersect(polyhedron.beyond(row)))
+    for halfspace in np.flatnonzero(doubtful)[::-1]:
+        kept[halfspace] = False
+        kept[halfspace] = not is_empty(
+            polyhedron.take(kept).intersect(polyhedron.beyond(halfspace))
+        )
     return kept
 
 
 def _screen(rounded: Rounded) -> tuple[Bools, Bools]:
-    """Of a frame's rows, those that are clearly needed, and those that are clearly redundant.
+    """Of a frame's halfspaces, those that are clearly needed, and those that are clearly redundant.
 
-    A fast solver proposes a proof for each row, which is then checked in the polyhedron's own rows:
-    a point that breaks the row alone, or other rows that add up to it.
+    A fast solver proposes a proof for each halfspace, which is then checked in the polyhedron's own
+    halfspaces: a point that breaks the halfspace alone, or other halfspaces that add up to it.
     """
     from polyra_geom.solve.simplex import maximise
 
     polyhedron, (count, d) = rounded.convex.polyhedron, rounded.A.shape
     needed, redundant = np.zeros((2, count), dtype=bool)
-    A, b = polyhedron.A[rounded.rows], polyhedron.b[rounded.rows]
+    A, b = polyhedron.A[rounded.halfspaces], polyhedron.b[rounded.halfspaces]
     slack = b - A @ rounded.origin
     blur = noise(A, b, np.abs(rounded.origin) + np.abs(rounded.basis).sum(axis=1))
     if not (blur < slack).all():
@@ -67,16 +69,16 @@ def _screen(rounded: Rounded) -> tuple[Bools, Bools]:
     flat = np.flatnonzero(rounded.convex.flat)
     cells = max(count, (d + len(flat)) * polyhedron.dimension)
     for block in blocks(count, max(1, _CELLS_PER_BLOCK // cells)):
-        rows = np.arange(count)[block]
-        points, bases = maximise(columns, columns.T[rows], skips=rows)
+        halfspaces = np.arange(count)[block]
+        points, bases = maximise(columns, columns.T[halfspaces], skips=halfspaces)
         values = points @ columns
-        own = values[np.arange(len(rows)), rows]
-        values[np.arange(len(rows)), rows] = 0
+        own = values[np.arange(len(halfspaces)), halfspaces]
+        values[np.arange(len(halfspaces)), halfspaces] = 0
         needed[block] = own > (1 + margin) * np.maximum(values.max(axis=1), 1)
         claimed = (own < 1 - margin) & (bases >= 0).all(axis=1)
-        rows = rows[claimed]
-        parts = np.hstack([rounded.rows[bases[claimed]], np.tile(flat, (len(rows), 1))])
-        weights, add_up = adding_up(polyhedron.A[parts], A[rows], rounded.convex.flat[parts])
+        halfspaces = halfspaces[claimed]
+        parts = np.hstack([rounded.halfspaces[bases[claimed]], np.tile(flat, (len(halfspaces), 1))])
+        weights, add_up = adding_up(polyhedron.A[parts], A[halfspaces], rounded.convex.flat[parts])
         used = np.vecdot(weights[:, :d], slack[bases[claimed]])
-        redundant[rows] = add_up & (used < (1 - margin) * slack[rows])
+        redundant[halfspaces] = add_up & (used < (1 - margin) * slack[halfspaces])
     return needed, redundant

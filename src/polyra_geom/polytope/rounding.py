@@ -40,12 +40,14 @@ class Rounded(Frame):
 
     @property
     def grain(self) -> float:
-        """The largest share of a row's slack at the origin that one rounding can amount to."""
-        rows = self.convex.polyhedron.take(self.rows)
-        slack = np.maximum(rows.b - rows.A @ self.origin, TINY)
+        """The largest share of a halfspace's slack at the origin that one rounding can make up."""
+        halfspaces = self.convex.polyhedron.take(self.halfspaces)
+        slack = np.maximum(halfspaces.b - halfspaces.A @ self.origin, TINY)
         with np.errstate(over="ignore"):
             return float(
-                (EPSILON * (np.abs(rows.b) + np.abs(rows.A) @ self.reach) / slack).max(initial=0)
+                (EPSILON * (np.abs(halfspaces.b) + np.abs(halfspaces.A) @ self.reach) / slack).max(
+                    initial=0
+                )
             )
 
 
@@ -58,9 +60,11 @@ def faithfully_rounded(convex: Convex) -> Rounded | None:
             return rounded
         if rounded.grain > _COARSEST_GRAIN:
             return None
-        # Each change of coordinates rounds, so the rows are taken afresh from the user's own.
-        rows = convex.polyhedron.take(rounded.rows)
-        rounded.A = rows.A @ rounded.basis / (rows.b - rows.A @ rounded.origin)[:, None]
+        # Each change of coordinates rounds, so the halfspaces are taken afresh from the user's own.
+        halfspaces = convex.polyhedron.take(rounded.halfspaces)
+        rounded.A = (
+            halfspaces.A @ rounded.basis / (halfspaces.b - halfspaces.A @ rounded.origin)[:, None]
+        )
         singular = np.linalg.svd(rounded.A, compute_uv=False)
         if np.abs(np.log2(singular)).max() < 1 and np.linalg.norm(rounded.A.sum(axis=0)) < 1:
             return rounded

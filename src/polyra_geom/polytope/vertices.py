@@ -29,12 +29,12 @@ _QHULL_CORNERS = 1_000_000
 _CELLS_PER_BLOCK = 1 << 17
 
 
-def most_corners(rows: int, dimension: int) -> int:
+def most_corners(facets: int, dimension: int) -> int:
     """McMullen's upper bound on the corners of a polytope with so many facets."""
     down, up = dimension // 2, (dimension + 1) // 2
-    if rows <= dimension or not dimension:
+    if facets <= dimension or not dimension:
         return 1
-    return math.comb(rows - up, down) + math.comb(rows - down - 1, up - 1)
+    return math.comb(facets - up, down) + math.comb(facets - down - 1, up - 1)
 
 
 def vertices(pieces: Sequence[Polyhedron], max_meetings: int = 1) -> Floats:
@@ -69,10 +69,13 @@ def _by_qhull(polyhedron: Polyhedron) -> Floats | None:
 
 
 def _solved(rounded: Rounded) -> Floats | None:
-    """Each corner from the rows that Qhull puts it on, if it lies on all of them and no other."""
-    corners, rows = rounded_vertices(rounded), rounded.convex.polyhedron.take(rounded.rows)
+    """Each corner from the planes that Qhull puts it on, if it lies on all of them and no other."""
+    corners, halfspaces = (
+        rounded_vertices(rounded),
+        rounded.convex.polyhedron.take(rounded.halfspaces),
+    )
     near = 1 - max(ACCURACY, rounded.grain * TOLERANCE / EPSILON)
-    parts = blocks(len(corners), max(1, _CELLS_PER_BLOCK // len(rows)))
+    parts = blocks(len(corners), max(1, _CELLS_PER_BLOCK // len(halfspaces)))
     packed = np.concatenate([np.packbits(corners[b] @ rounded.A.T > near, axis=1) for b in parts])
     counts = np.bitwise_count(packed).sum(axis=1)
     simple = np.flatnonzero(counts == rounded.dimension)
@@ -80,46 +83,51 @@ def _solved(rounded: Rounded) -> Floats | None:
     others = others[np.unique(packed[others], axis=0, return_index=True)[1]]
     found = []
     for group in [simple, *(others[counts[others] == n] for n in np.unique(counts[others]))]:
-        for block in blocks(len(group), max(1, 8 * _CELLS_PER_BLOCK // len(rows))):
+        for block in blocks(len(group), max(1, 8 * _CELLS_PER_BLOCK // len(halfspaces))):
             touching: Bools = np.unpackbits(packed[group[block]], axis=1).view(bool)
             on = (np.flatnonzero(touching) % touching.shape[1]).reshape(len(touching), -1)
-            points = _meeting_points(rows, on, rounded, corners[group[block]])
+            points = _meeting_points(halfspaces, on, rounded, corners[group[block]])
             if points is None:
                 return None
             found.append(points)
     points = np.concatenate(found)
-    return points if nearly_contains(rows, points).all() else None
+    return points if nearly_contains(halfspaces, points).all() else None
 
 
-def _meeting_points(rows: Polyhedron, on: Ints, rounded: Rounded, corners: Floats) -> Floats | None:
-    """Near each corner, the point that lies on all of its rows; None if some corner has none."""
+def _meeting_points(
+    halfspaces: Polyhedron, on: Ints, rounded: Rounded, corners: Floats
+) -> Floats | None:
+    """Near each corner, the point that lies on all of its planes; None if some corner has none."""
     if on.shape[1] < rounded.dimension:
         return None
-    A, b = rows.A[on], rows.b[on]
+    A, b = halfspaces.A[on], halfspaces.b[on]
     points: Floats = rounded.lift(corners)
 
     def sums(matrices: Floats, vectors: Floats) -> Floats:
         return np.asarray(np.einsum("kij,kj->ki", matrices, vectors))
 
-    shares = (b - sums(A, points)) / (rows.b - rows.A @ rounded.origin)[on]
+    shares = (b - sums(A, points)) / (halfspaces.b - halfspaces.A @ rounded.origin)[on]
     if on.shape[1] == rounded.dimension:
         points += np.linalg.solve(rounded.A[on], shares[..., None])[..., 0] @ rounded.basis.T
     else:
         points += np.vecdot(np.linalg.pinv(rounded.A[on]), shares[:, None]) @ rounded.basis.T
     points[np.abs(points) < 4 * EPSILON * rounded.reach] = 0
-    point, row = np.nonzero((np.count_nonzero(rows.A, axis=1) == 1)[on])
-    column = np.abs(A[point, row]).argmax(axis=1)
-    points[point, column] = b[point, row] / A[point, row, column] + 0.0
+    point, halfspace = np.nonzero((np.count_nonzero(halfspaces.A, axis=1) == 1)[on])
+    column = np.abs(A[point, halfspace]).argmax(axis=1)
+    points[point, column] = b[point, halfspace] / A[point, halfspace, column] + 0.0
     terms = np.abs(b) + sums(np.abs(A), np.abs(points))
     return points if (np.abs(b - sums(A, points)) <= TOLERANCE * terms).all() else None
 
 
 def _of_rectangles(pieces: Sequence[Polyhedron]) -> Floats | None:
     """The corners of upright rectangles: where the mixed difference of membership is not zero."""
-    if pieces[0].dimension != 2 or not (rows := pieces[0].intersect(*pieces[1:])).A.any(1).all():
+    if (
+        pieces[0].dimension != 2
+        or not (halfspaces := pieces[0].intersect(*pieces[1:])).A.any(1).all()
+    ):
         return None
-    planes = Planes(rows.A, rows.b)
-    if (limits := as_limits(planes.rows)) is None:
+    planes = Planes(halfspaces.A, halfspaces.b)
+    if (limits := as_limits(planes.halfspaces)) is None:
         return None
     terms, plane = planes.split(map(len, pieces)), Brick.everything(2)
     if not all(any(dissect(plane, union_formula([term]), limits)) for term in terms):

@@ -21,15 +21,15 @@ _DRAWS = 2048
 
 def is_exact(rounded: Rounded) -> bool:
     """Whether an exact volume is cheap: for a box, a simplex, or a small triangulation."""
-    rows, d = rounded.A.shape
+    facets, d = rounded.A.shape
     if (
         rounded.is_cube
         or d <= 4
-        or rows == d + 1
-        or most_corners(rows, d) * math.factorial(d) <= _EXACT_SIMPLICES
+        or facets == d + 1
+        or most_corners(facets, d) * math.factorial(d) <= _EXACT_SIMPLICES
     ):
         return True
-    if d > 10 or most_corners(rows, d) > (10**8 if d < 8 else 10**4):
+    if d > 10 or most_corners(facets, d) > (10**8 if d < 8 else 10**4):
         return False
     try:
         corners = len(_distinct_corners(rounded))

@@ -17,26 +17,26 @@ def walk(A: Floats, chains: Floats, sweeps: int, shares: Floats, out: Floats) ->
     slack, work = aligned(count, lanes), aligned(3, lanes)
     back, ahead, move = work[0], work[1], work[2]
     for record in range(len(out)):
-        for row in range(count):  # afresh, so that rounding cannot build up
-            project(chains, 0, lanes, A[row], slack[row])
+        for k in range(count):  # afresh, so that rounding cannot build up
+            project(chains, 0, lanes, A[k], slack[k])
             for i in range(lanes):
-                slack[row, i] = 1 - slack[row, i]
+                slack[k, i] = 1 - slack[k, i]
         for step in range(sweeps * d):
             axis = step % d
             for i in range(lanes):
                 back[i] = ahead[i] = -np.inf
-            for row in range(count):
-                if A[row, axis] != 0:
-                    side, factor = ahead if A[row, axis] > 0 else back, -1 / abs(A[row, axis])
+            for k in range(count):
+                if A[k, axis] != 0:
+                    side, factor = ahead if A[k, axis] > 0 else back, -1 / abs(A[k, axis])
                     for i in range(lanes):
-                        side[i] = larger(side[i], factor * slack[row, i])
+                        side[i] = larger(side[i], factor * slack[k, i])
             for i in range(lanes):
                 move[i] = back[i] - (back[i] + ahead[i]) * shares[record, step, i]
                 chains[axis, i] += move[i]
-            for row in range(count):
-                factor = A[row, axis]
+            for k in range(count):
+                factor = A[k, axis]
                 for i in range(lanes):
-                    slack[row, i] -= factor * move[i]
+                    slack[k, i] -= factor * move[i]
         for axis in range(d):
             for i in range(lanes):
                 out[record, i, axis] = chains[axis, i]

@@ -10,7 +10,7 @@ from polyra_geom.core.tolerance import TOLERANCE
 
 
 class Box(NamedTuple):
-    """The ends of each variable, the rows that set them, and a point between them."""
+    """The ends of each variable, the halfspaces that set them, and a point between them."""
 
     low: Floats
     high: Floats
@@ -21,14 +21,14 @@ class Box(NamedTuple):
 
 @np.errstate(over="ignore")
 def as_box(polyhedron: Polyhedron) -> Box | None:
-    """None unless each row bounds one variable, and the result is clearly not empty."""
+    """None unless each halfspace bounds one variable, and the result is clearly not empty."""
     A = polyhedron.A
     if np.count_nonzero(A) != len(A):
         return None
-    rows, side, reach = _bounding_rows(polyhedron)
-    if len(rows) < len(A):
+    halfspaces, side, reach = _bounding_halfspaces(polyhedron)
+    if len(halfspaces) < len(A):
         return None
-    ends, tightest = _tightest(polyhedron, rows, side, reach)
+    ends, tightest = _tightest(polyhedron, halfspaces, side, reach)
     needed = np.zeros(len(A), dtype=bool)
     needed[tightest[tightest >= 0]] = True
     low, high = -ends[::2] + 0.0, ends[1::2] + 0.0
@@ -43,35 +43,37 @@ def as_box(polyhedron: Polyhedron) -> Box | None:
 
 
 def crossed_bounds(polyhedron: Polyhedron) -> Ints | None:
-    """Two rows that bound the same variable and clearly leave it no value, if there are any."""
-    rows, side, reach = _bounding_rows(polyhedron)
-    if len(rows) < 2:
+    """Two halfspaces that bound the same variable and clearly leave it no value, if any."""
+    halfspaces, side, reach = _bounding_halfspaces(polyhedron)
+    if len(halfspaces) < 2:
         return None
-    ends, tightest = _tightest(polyhedron, rows, side, reach)
+    ends, tightest = _tightest(polyhedron, halfspaces, side, reach)
     ends, tightest = ends.reshape(-1, 2), tightest.reshape(-1, 2)
     room, strict = ends.sum(axis=1), polyhedron.strict[tightest].any(axis=1)
     crossed = (room < -8 * TOLERANCE * np.abs(ends).sum(axis=1)) | (strict & (room <= 0))
     return np.sort(tightest[crossed.argmax()]) if crossed.any() else None
 
 
-def _bounding_rows(polyhedron: Polyhedron) -> tuple[Ints, Ints, Floats]:
-    """The rows on one variable; twice its column, plus 1 for an upper bound; and how far out."""
+def _bounding_halfspaces(polyhedron: Polyhedron) -> tuple[Ints, Ints, Floats]:
+    """The bounds on one variable; twice its column, plus 1 for an upper bound; and how far out."""
     used = polyhedron.A != 0
-    rows, columns = np.nonzero(used & (used.sum(axis=1) == 1)[:, None])
-    slope = polyhedron.A[rows, columns]
+    halfspaces, columns = np.nonzero(used & (used.sum(axis=1) == 1)[:, None])
+    slope = polyhedron.A[halfspaces, columns]
     with np.errstate(over="ignore"):
-        reach = polyhedron.b[rows] / np.abs(slope)
+        reach = polyhedron.b[halfspaces] / np.abs(slope)
     usual = np.abs(reach) < 1e300
-    return rows[usual], (2 * columns + (slope > 0))[usual], reach[usual]
+    return halfspaces[usual], (2 * columns + (slope > 0))[usual], reach[usual]
 
 
-def _tightest(polyhedron: Polyhedron, rows: Ints, side: Ints, reach: Floats) -> tuple[Floats, Ints]:
-    """For each side, the least reach and its row; infinity and -1 if there is none."""
-    order = np.lexsort((~polyhedron.strict[rows], reach, side))
+def _tightest(
+    polyhedron: Polyhedron, halfspaces: Ints, side: Ints, reach: Floats
+) -> tuple[Floats, Ints]:
+    """For each side, the least reach and its halfspace; infinity and -1 if there is none."""
+    order = np.lexsort((~polyhedron.strict[halfspaces], reach, side))
     first = order[np.diff(side[order], prepend=-1) > 0]
     ends, tightest = (
         np.full(2 * polyhedron.dimension, np.inf),
         np.full(2 * polyhedron.dimension, -1),
     )
-    ends[side[first]], tightest[side[first]] = reach[first], rows[first]
+    ends[side[first]], tightest[side[first]] = reach[first], halfspaces[first]
     return ends, tightest

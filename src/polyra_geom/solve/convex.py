@@ -1,8 +1,8 @@
 """A polyhedron that is known to hold a point, and optima over it.
 
-In a large one, floating point proposes an optimum. It stands if the point meets each row at that
-row's own scale, and the rows that it lies on add up to a bound with the same value. Otherwise, and
-in a small one, the optimum is found in exact arithmetic.
+In a large one, floating point proposes an optimum. It stands if the point meets each halfspace at
+that halfspace's own scale, and the halfspaces that it lies on add up to a bound with the same
+value. Otherwise, and in a small one, the optimum is found in exact arithmetic.
 """
 
 from __future__ import annotations
@@ -26,11 +26,11 @@ from polyra_geom.solve.feasibility import find_interior, is_small
 from polyra_geom.solve.findings import Conflict, Interior, Least, Ray
 from polyra_geom.solve.frame import Frame
 from polyra_geom.solve.least_distance import least_step
-from polyra_geom.solve.scaling import power_of_two, without_far_rows
+from polyra_geom.solve.scaling import power_of_two, without_far_halfspaces
 from polyra_geom.solve.view import View
 from polyra_geom.solve.witness import NEARBY, confirm, snap
 
-_FAR = 1e3  # times a row's terms near the inner point; beyond that, rounding could hide a gap
+_FAR = 1e3  # times a halfspace's terms near the inner point; beyond that, rounding could hide a gap
 
 
 class Convex:
@@ -38,7 +38,7 @@ class Convex:
 
     Attributes:
         interior: The point that showed it not to be empty. It may lie close to a corner.
-        flat: The rows that hold with equality everywhere.
+        flat: The halfspaces that hold with equality everywhere.
     """
 
     def __init__(self, polyhedron: Polyhedron, interior: Interior) -> None:
@@ -62,7 +62,7 @@ class Convex:
 
     @property
     def A(self) -> Floats:
-        """The rows over `(x - point) / scale`, each with a largest coefficient near 1."""
+        """The halfspaces over `(x - point) / scale`, each with a largest coefficient near 1."""
         return self._view.A
 
     @property
@@ -129,13 +129,13 @@ class Convex:
         return found
 
     def attaining(self, least: Least) -> Floats | None:
-        """A point with a least cost that also meets the strict rows, if there is one."""
-        rows, point = self.polyhedron, least.point
-        if not (rows.strict & (rows.b - rows.A @ point <= noise(rows.A, rows.b, point))).any():
+        """A point with a least cost that also meets the strict halfspaces, if there is one."""
+        whole, point = self.polyhedron, least.point
+        if not (whole.strict & (whole.b - whole.A @ point <= noise(whole.A, whole.b, point))).any():
             return point
-        if rows.strict[least.binding].any():
+        if whole.strict[least.binding].any():
             return None
-        face = rows.intersect(Polyhedron(-rows.A[least.binding], -rows.b[least.binding]))
+        face = whole.intersect(Polyhedron(-whole.A[least.binding], -whole.b[least.binding]))
         found = find_interior(face) if as_box(face) is None else exact_interior(face)
         return None if isinstance(found, Conflict) else found.point
 
@@ -144,7 +144,7 @@ class Convex:
         return entered(self.polyhedron, self.interior, point, _shortest)
 
     def snapped(self, points: Floats) -> Floats:
-        """Points that are within rounding of the flat rows, moved to pass them where possible."""
+        """Points within rounding of the flat halfspaces, moved to pass them where possible."""
         if not self.flat.any():
             return points
         return snap(self.polyhedron.take(self.flat), points, self.polyhedron.contains, NEARBY)
@@ -196,7 +196,7 @@ class Convex:
         return None if isinstance(found, Conflict) else Ray(found.point)
 
     def _proposed_least(self, cost: Floats, view: View) -> Least | Ray | None:
-        solution = highs.minimize(cost * view.scale, view.A, without_far_rows(view.slack))
+        solution = highs.minimize(cost * view.scale, view.A, without_far_halfspaces(view.slack))
         if solution.status != "optimal":
             return self._ray_down(cost)
         step = solution.point
@@ -211,18 +211,18 @@ class Convex:
         return found
 
     def _proposed_nearest(self, target: Floats, unit: Floats) -> Least | None:
-        rows = self.polyhedron
-        length = np.linalg.norm(rows.A * unit, axis=1)
+        whole = self.polyhedron
+        length = np.linalg.norm(whole.A * unit, axis=1)
         used = np.flatnonzero(length)
-        excess = (rows.A @ target - rows.b)[used] / length[used]
-        point, binding = target, np.zeros(len(rows), dtype=bool)
+        excess = (whole.A @ target - whole.b)[used] / length[used]
+        point, binding = target, np.zeros(len(whole), dtype=bool)
         if excess.max(initial=0) > 0:
             guess = float(np.linalg.norm((self.interior.point - target) / unit))
-            found = least_step(rows.A[used] * unit / length[used, None], excess, guess)
+            found = least_step(whole.A[used] * unit / length[used, None], excess, guess)
             if found is None:
                 return None
             binding[used[found[1]]] = True
-            view = View(rows, self.flat, self.interior.point, unit)
+            view = View(whole, self.flat, self.interior.point, unit)
             point = view.corrected(target + unit * found[0], binding | self.flat, np.abs(target))
         square = Fraction(np.sum(((point - target) / unit) ** 2))
         size = (np.abs(target) + np.abs(point)) / unit**2
@@ -236,7 +236,7 @@ class Convex:
         downhill: Floats,
         size: Floats | float = 0.0,
     ) -> Least | None:
-        """An optimum, if the point is inside and the rows that it lies on bar the way downhill."""
+        """An optimum, if the point is inside and its active halfspaces bar the way downhill."""
         A, b, near = self.polyhedron.A, self.polyhedron.b, self._near_view
         zero = noise(A, b, point)
         touching, active = b - A @ point <= zero, binding | self.flat

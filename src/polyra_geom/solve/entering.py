@@ -12,7 +12,7 @@ from polyra_geom.solve.findings import Interior
 from polyra_geom.solve.scaling import power_of_two
 from polyra_geom.solve.witness import NEARBY, snap
 
-_NUDGES = 2.0 ** np.arange(-54, -40)  # of a row's terms; at most about 5e-13
+_NUDGES = 2.0 ** np.arange(-54, -40)  # of a halfspace's terms; at most about 5e-13
 
 Shortest: TypeAlias = Callable[[Polyhedron], Floats | None]
 """Gives the point of a polyhedron that is nearest to 0, if there is one."""
@@ -23,7 +23,7 @@ def entered(
 ) -> Floats:
     """A member that differs from the point only in its last digits; failing that, the point."""
     loose, reach = polyhedron.take(~interior.flat), _reach(polyhedron, point)
-    # Passing a strict row by a lucky rounding is not being inside.
+    # Passing a strict halfspace by a lucky rounding is not being inside.
     A, b = loose.A[loose.strict], loose.b[loose.strict]
     b, moved = b - rounding_error(A, np.abs(point)), point
     for candidates in _candidates(polyhedron, interior, point, reach, shortest):
@@ -41,7 +41,7 @@ def entered(
 
 
 def _reach(polyhedron: Polyhedron, point: Floats) -> Floats:
-    """How far each variable can go before it changes some row by the size of that row's terms."""
+    """How far each variable can go before it changes some halfspace by the size of its terms."""
     terms = noise(polyhedron.A, polyhedron.b, point)[:, None]
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         reach = (terms / np.abs(polyhedron.A) / TOLERANCE).min(0, where=terms > 0, initial=np.inf)
@@ -54,7 +54,7 @@ def _candidates(
     yield point[None]
     inward = interior.point - point
     yield point + _NUDGES[:, None] * (inward / (np.abs(inward / reach).max(initial=0) + TINY))
-    # The inner point may lie at a glancing angle, so find a way that leaves each row by its terms.
+    # The inner point may lie at a glancing angle, so find a way to leave each plane by its terms.
     A, b = polyhedron.A, polyhedron.b
     zero = noise(A, b, np.maximum(np.abs(point), reach))
     touching = interior.flat | (b - A @ point <= zero)

@@ -1,10 +1,10 @@
 """Whether a polyhedron holds a point.
 
 A small system is decided in exact arithmetic. In a large one, HiGHS pushes a point as deep inside
-as it can. The point is tested against the rows, and pushed again from there if it fails. The dual
-weights combine a few rows into `0 <= gap`, which is checked outside the solver: a negative gap
-proves emptiness, and a zero gap proves that those rows hold with equality everywhere. Whatever
-stays in doubt is decided exactly too.
+as it can. The point is tested against the halfspaces, and pushed again from there if it fails. The
+dual weights combine a few halfspaces into `0 <= gap`, which is checked outside the solver: a
+negative gap proves emptiness, and a zero gap proves that those halfspaces hold with equality
+everywhere. Whatever stays in doubt is decided exactly too.
 """
 
 from contextlib import suppress
@@ -14,19 +14,24 @@ import numpy as np
 from polyra_geom.core.arrays import Bools, Floats
 from polyra_geom.core.errors import SolverError
 from polyra_geom.core.polyhedron import Polyhedron
-from polyra_geom.core.rational import read_rows
+from polyra_geom.core.rational import read_halfspaces
 from polyra_geom.core.tolerance import ACCURACY, CLEAR, NEGLIGIBLE, TOLERANCE, noise
 from polyra_geom.solve import highs
 from polyra_geom.solve.boxes import as_box, crossed_bounds
 from polyra_geom.solve.certificates import adding_up, excess_share
 from polyra_geom.solve.exact import exact_interior
 from polyra_geom.solve.findings import Conflict, Interior
-from polyra_geom.solve.scaling import balance, power_of_two, row_scales, without_far_rows
+from polyra_geom.solve.scaling import (
+    balance,
+    halfspace_scales,
+    power_of_two,
+    without_far_halfspaces,
+)
 
 __all__ = ["Conflict", "Interior", "find_interior", "is_small"]
 
 SMALL = 3000
-"""Rows times squared columns, up to which exact arithmetic takes a few calls of HiGHS at most."""
+"""Halfspaces times squared columns, up to which exact arithmetic costs a few calls of HiGHS."""
 _COST_OF_LONG_NUMBERS = 8  # measured, with 17 digits against 2
 _SPARE_ROUNDS = 8
 
@@ -36,7 +41,7 @@ def is_small(polyhedron: Polyhedron) -> bool:
     work = len(polyhedron) * (polyhedron.dimension + 1) ** 2
     if work > SMALL or work * _COST_OF_LONG_NUMBERS <= SMALL:
         return work <= SMALL
-    return not any(row.tilted for row in read_rows(polyhedron))
+    return not any(halfspace.tilted for halfspace in read_halfspaces(polyhedron))
 
 
 def find_interior(polyhedron: Polyhedron) -> Interior | Conflict:
@@ -56,8 +61,8 @@ def find_interior(polyhedron: Polyhedron) -> Interior | Conflict:
 def _search(polyhedron: Polyhedron) -> Interior | Conflict | None:
     """What HiGHS finds, if it can be confirmed."""
     columns = balance(polyhedron.A, polyhedron.b)[1]
-    rows = row_scales(polyhedron.A * columns)
-    A, b = rows[:, None] * polyhedron.A * columns, rows * polyhedron.b
+    factors = halfspace_scales(polyhedron.A * columns)
+    A, b = factors[:, None] * polyhedron.A * columns, factors * polyhedron.b
     point, thin = np.zeros(polyhedron.dimension), np.zeros(len(b), dtype=bool)
     flat = _mirrored(A, b, polyhedron.strict)
     plane = _Plane(A[flat], b[flat])
@@ -74,15 +79,15 @@ def _search(polyhedron: Polyhedron) -> Interior | Conflict | None:
             if flat.any() and not plane.surely_holds(point):
                 return None
             return Interior(point * columns, flat)
-        # Flat and thin rows may only not get worse, so the program always has a solution.
+        # Flat and thin halfspaces may only not get worse, so the program always has a solution.
         room = np.where(flat, 0, np.where(short & ~thin, slack - zero, np.maximum(slack - zero, 0)))
         least_zoom = zero[short & ~thin].max(initial=0) / CLEAR
         zoom = float(power_of_two(max(zoom, -room.min(), least_zoom)))
-        step = _deepest(A, without_far_rows(room / zoom), flat | thin)
+        step = _deepest(A, without_far_halfspaces(room / zoom), flat | thin)
         if step.status != "optimal":
             break
         point, pushed = _moved(point, zoom * step.point[:-1]), False
-        if step.weights[-1] < 0.5:  # rows hold the depth down, rather than its cap
+        if step.weights[-1] < 0.5:  # halfspaces hold the depth down, rather than its cap
             blocking = step.weights[:-1] > ACCURACY * step.weights.max()
             weights, part = step.weights[:-1][blocking], (A[blocking], b[blocking])
             gap = weights @ (part[1] - part[0] @ point)
@@ -95,7 +100,7 @@ def _search(polyhedron: Polyhedron) -> Interior | Conflict | None:
                 flat |= blocking
                 plane = _Plane(A[flat], b[flat])
                 continue
-            if gap < CLEAR * zoom:  # set aside until the other rows have room, then magnified
+            if gap < CLEAR * zoom:  # set aside until the other halfspaces have room, then magnified
                 thin, finer = thin | blocking, max(finer, 2 * gap)
                 continue
         zoom, finer, thin, pushed = finer or zoom, 0.0, np.zeros_like(thin), True
@@ -103,7 +108,7 @@ def _search(polyhedron: Polyhedron) -> Interior | Conflict | None:
 
 
 def _proven_sign(A: Floats, b: Floats, weights: Floats, point: Floats) -> int | None:
-    """-1 or 0 if all the rows surely add up to `0 <= gap` with a gap of that sign."""
+    """-1 or 0 if all the halfspaces surely add up to `0 <= gap` with a gap of that sign."""
     if (np.abs(weights @ A) > TOLERANCE * (weights @ np.abs(A))).any():
         others = np.arange(len(b)) != weights.argmax()
         found, cancel = adding_up(A[others], -A[~others][0], np.zeros(len(b) - 1, dtype=bool))
@@ -116,13 +121,13 @@ def _proven_sign(A: Floats, b: Floats, weights: Floats, point: Floats) -> int | 
 
 
 class _Plane:
-    """The points that meet some rows with equality."""
+    """The points that meet some halfspaces with equality."""
 
     def __init__(self, A: Floats, b: Floats) -> None:
         self._A, self._b = A, b
         if not len(b):
             return
-        # A row and its mirror image say the same, and would blur the real dependencies.
+        # A halfspace and its mirror image say the same, and would blur the real dependencies.
         system = np.column_stack([A, b])
         leading = system[np.arange(len(b)), (system != 0).argmax(axis=1)]
         system = np.unique(system * np.where(leading < 0, -1, 1)[:, None] + 0.0, axis=0)
@@ -158,15 +163,15 @@ def _moved(point: Floats, step: Floats) -> Floats:
 
 
 def _mirrored(A: Floats, b: Floats, strict: Bools) -> Bools:
-    """The rows that are there with their mirror image. Finding these first saves a round each."""
+    """The halfspaces whose mirror image is there. Finding these first saves a round each."""
     system = np.column_stack([A, b]) + 0.0
-    closed = {row.tobytes() for row in system[~strict]}
-    mirrored = np.array([row.tobytes() in closed for row in 0.0 - system], dtype=bool)
+    closed = {halfspace.tobytes() for halfspace in system[~strict]}
+    mirrored = np.array([halfspace.tobytes() in closed for halfspace in 0.0 - system], dtype=bool)
     return np.asarray(mirrored & ~strict)
 
 
 def _deepest(A: Floats, slack: Floats, flat: Bools) -> highs.Solution:
-    """Maximise, up to 1, the least slack of the rows that are not flat. It is the last column."""
+    """Maximise, up to 1, the least slack of the halfspaces that are not flat. It comes last."""
     height, width = A.shape
     system = np.zeros((height + 1, width + 1))
     system[:height, :width] = A

@@ -9,7 +9,7 @@ from polyra_geom.core.arrays import Bools, Floats, Ints
 
 @dataclass(frozen=True)
 class Interior:
-    """A point with slack in every row but the `flat` ones, which have none anywhere."""
+    """A point with slack in every halfspace but the `flat` ones, which have none anywhere."""
 
     point: Floats
     flat: Bools
@@ -17,16 +17,16 @@ class Interior:
 
 @dataclass(frozen=True)
 class Conflict:
-    """Rows that no point meets together."""
+    """Halfspaces that no point meets together."""
 
-    rows: Ints
+    halfspaces: Ints
 
 
 class Least(NamedTuple):
     """The least value of a function over a closure, and a point that has it.
 
     Attributes:
-        binding: Rows that prove the bound. All points with this value lie on them.
+        binding: Halfspaces that prove the bound. All points with this value lie on them.
         doubt: How far the tolerance could move the value.
     """
 

@@ -13,16 +13,16 @@ class Frame:
     """A polyhedron as `A @ z <= 1`, where `x = origin + basis @ z`.
 
     Attributes:
-        rows: For each row of `A`, the polyhedron's row.
+        halfspaces: For each halfspace of `A`, its place in the polyhedron.
     """
 
     def __init__(self, point: Floats, scale: Floats, A: Floats, slack: Floats, flat: Bools) -> None:
-        """From rows `A @ ((x - point) / scale) <= slack`, of which the `flat` are equalities."""
+        """From `A @ ((x - point) / scale) <= slack`, of which the `flat` are equalities."""
         along = _null_space(A[flat])
         A = A @ along
-        self.rows = np.flatnonzero(~flat & (np.abs(A).max(axis=1, initial=0) > NEGLIGIBLE))
+        self.halfspaces = np.flatnonzero(~flat & (np.abs(A).max(axis=1, initial=0) > NEGLIGIBLE))
         self.origin, self.basis = point, scale[:, None] * along
-        self.A = A[self.rows] / slack[self.rows, None]
+        self.A = A[self.halfspaces] / slack[self.halfspaces, None]
 
     @property
     def dimension(self) -> int:
@@ -38,7 +38,7 @@ class Frame:
         return float(np.log(np.abs(np.diag(np.linalg.qr(self.basis, mode="r")))).sum())
 
     def lift(self, z: Floats) -> Floats:
-        """Rows of `z` as rows of `x`."""
+        """Points in `z` as points in `x`."""
         return self.origin + z @ self.basis.T
 
     def move(self, shift: Floats, stretch: Floats) -> None:
@@ -66,7 +66,7 @@ class Frame:
 
 
 def _null_space(A: Floats) -> Floats:
-    """Orthonormal columns; a variable that no row mentions keeps its own axis."""
+    """Orthonormal columns; a variable that no halfspace mentions keeps its own axis."""
     tied = A.any(axis=0)
     if not tied.any():
         return np.eye(A.shape[1])

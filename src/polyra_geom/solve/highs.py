@@ -34,7 +34,7 @@ _per_thread = threading.local()
 
 @dataclass(frozen=True)
 class Solution:
-    """How a solve ended. `point` and the rows' dual `weights` are empty unless it is optimal."""
+    """How a solve ended. `point` and the dual `weights` are empty unless it is optimal."""
 
     status: Status
     point: Floats
@@ -45,7 +45,7 @@ def minimize(cost: Floats, A: Floats, b: Floats) -> Solution:
     """Minimise `cost @ x` over free `x` with `A @ x <= b`."""
     if np.isnan(b).any() or not (np.isfinite(A).all() and np.isfinite(cost).all()):
         raise SolverError("a linear program overflowed; rescale the variables")
-    if not A.any():  # HiGHS calls a model without columns empty, whatever its rows say
+    if not A.any():  # HiGHS calls a model without columns empty, whatever its constraints say
         if (b < 0).any():
             return _unsolved("infeasible")
         if cost.any():
@@ -94,14 +94,14 @@ def _new_solver(options: dict[str, object]) -> Any:
 
 def _load(solver: Any, cost: Floats, A: Floats, b: Floats) -> None:
     height, width = A.shape
-    rows, columns = np.nonzero(A)
+    owners, columns = np.nonzero(A)
     endless, upper = np.full(width, np.inf), np.where(b < _OUT_OF_REACH, b, np.inf)
-    starts = np.searchsorted(rows, np.arange(height)).astype(np.int32)
+    starts = np.searchsorted(owners, np.arange(height)).astype(np.int32)
     row_wise, minimise, offset, continuous = 2, 1, 0.0, np.zeros(width, dtype=np.int32)
     status = solver.passModel(
-        *(width, height, len(rows), row_wise, minimise, offset, cost),
+        *(width, height, len(owners), row_wise, minimise, offset, cost),
         *(-endless, endless, np.full(height, -np.inf), upper),
-        *(starts, columns.astype(np.int32), A[rows, columns], continuous),
+        *(starts, columns.astype(np.int32), A[owners, columns], continuous),
     )
     _check(status, "the model")
 

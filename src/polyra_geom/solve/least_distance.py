@@ -7,7 +7,7 @@ from polyra_geom.core.tolerance import NEGLIGIBLE, TOLERANCE
 
 
 def least_step(A: Floats, excess: Floats, guess: float) -> tuple[Floats, Bools] | None:
-    """The shortest step with `A @ step + excess <= 0`, and the rows that bind, if one is found.
+    """The shortest step with `A @ step + excess <= 0`, and the halfspaces that bind; or None.
 
     Lawson and Hanson turn this into non-negative least squares. That is most accurate for a length
     near 1, so it is solved in units of a guess, and again if the guess was far off.

@@ -1,6 +1,6 @@
 """The simplex method in whole numbers, which no unit, offset or far bound can mislead.
 
-It departs from exact arithmetic in one way. Where coefficients look rounded, a row counts as
+It departs from exact arithmetic in one way. Where coefficients look rounded, a halfspace counts as
 parallel to an edge if changing them by `TOLERANCE` would make it so.
 """
 
@@ -10,42 +10,45 @@ from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 
 from polyra_geom.core.errors import SolverError
-from polyra_geom.core.rational import Row, Vector, combine, dot, in_lowest_terms, terms
+from polyra_geom.core.rational import Inequality, Vector, combine, dot, in_lowest_terms, terms
 from polyra_geom.core.tolerance import TOLERANCE
 
 RESOLUTION = round(1 / TOLERANCE)
 _FREE = -1
 _MAX_WORK = 10**10  # products of machine words; about a minute
-_STEPS_PER_ROW = 50  # a few are usual
+_STEPS_PER_HALFSPACE = 50  # a few are usual
 _PATIENCE = 8  # steps without progress before Bland's rule, which is slow but cannot cycle
 
 
 class Basis:
-    """A point, the rows that hold it in place, and one edge for each variable.
+    """A point, the halfspaces that hold it in place, and one edge for each variable.
 
-    Along an edge, all held rows but its own stay tight. An edge that has no row is free.
+    Along an edge, all held halfspaces but its own stay tight. An edge that has no halfspace is
+    free.
 
     Attributes:
-        held: For each edge, its row.
-        equalities: The held rows that are never let go.
-        limits: The rows that stop a move.
+        held: For each edge, its halfspace.
+        equalities: The held halfspaces that are never let go.
+        limits: The halfspaces that stop a move.
     """
 
-    def __init__(self, rows: Sequence[Row], limits: Iterable[int], point: Vector) -> None:
-        self.rows, self.limits, self.point = list(rows), list(limits), point
+    def __init__(
+        self, halfspaces: Sequence[Inequality], limits: Iterable[int], point: Vector
+    ) -> None:
+        self.halfspaces, self.limits, self.point = list(halfspaces), list(limits), point
         width = len(point) - 1
         self.edges: list[Vector] = [[0] * k + [1] + [0] * (width - k) for k in range(width)]
         self.held = [_FREE] * width
         self.equalities: set[int] = set()
-        self._any_tilted = any(row.tilted for row in rows)
+        self._any_tilted = any(halfspace.tilted for halfspace in halfspaces)
         self._work = 0
 
     def substitute(self, index: int) -> bool:
         """Move onto a row, and stay on it. False if the equalities already fix its value."""
-        row = self.rows[index]
-        rates = {k: dot(row.numbers, self.edges[k]) for k in self._free_edges()}
+        halfspace = self.halfspaces[index]
+        rates = {k: dot(halfspace.numbers, self.edges[k]) for k in self._free_edges()}
         for place in self._steepest_first(rates):
-            if not self._is_parallel(row, place, rates[place]):
+            if not self._is_parallel(halfspace, place, rates[place]):
                 self._pivot(place, index)
                 self.equalities.add(index)
                 return True
@@ -53,14 +56,17 @@ class Basis:
 
     def step_back(self, place: int) -> None:
         """Follow a free edge, along which every limit rises, to the last point that meets all."""
-        rows, edge = self.rows, self.edges[place]
+        halfspaces, edge = self.halfspaces, self.edges[place]
         rooms = {
-            index: (-dot(rows[index].numbers, self.point), dot(rows[index].numbers, edge))
+            index: (
+                -dot(halfspaces[index].numbers, self.point),
+                dot(halfspaces[index].numbers, edge),
+            )
             for index in self.limits
         }
         self._pivot(place, _first_met(rooms) or 0)
 
-    def descend(self, cost: Row) -> Vector | None:
+    def descend(self, cost: Inequality) -> Vector | None:
         """Move to where the cost is least. If it falls for ever, return that direction."""
         stalled = 0
         for _ in self._steps():
@@ -73,9 +79,9 @@ class Basis:
                 break
             if gains[place] > 0:
                 self.edges[place] = [-entry for entry in self.edges[place]]
-            if (index := self._blocking_row(place)) is None:
+            if (index := self._blocking_halfspace(place)) is None:
                 return self.edges[place]
-            stalled = 0 if dot(self.rows[index].numbers, self.point) else stalled + 1
+            stalled = 0 if dot(self.halfspaces[index].numbers, self.point) else stalled + 1
             self._pivot(place, index)
         return None
 
@@ -85,7 +91,7 @@ class Basis:
             goal = self._closest_along_free_edges(target, metric)
             way = combine(self.point[-1], goal, -goal[-1], self.point)
             index = _first_met(self._ahead(way))
-            if index is not None and dot(numbers := self.rows[index].numbers, goal) > 0:
+            if index is not None and dot(numbers := self.halfspaces[index].numbers, goal) > 0:
                 self._move_onto(numbers, way)
                 crossing = (k for k in self._free_edges() if dot(numbers, self.edges[k]))
                 self._pivot(next(crossing), index)
@@ -96,37 +102,42 @@ class Basis:
                 break
             self.held[min(gains, key=self.held.__getitem__)] = _FREE
 
-    def mend(self, rows: Sequence[Row]) -> None:
-        """Move onto each row that rounding has broken beyond its own terms, as `x >= 0` can be.
+    def mend(self, halfspaces: Sequence[Inequality]) -> None:
+        """Move onto each halfspace that rounding broke beyond its own terms, as `x >= 0` can be.
 
-        The held row with the largest terms gives way, as it hardly notices.
+        The held halfspace with the largest terms gives way, as it hardly notices.
         """
-        for _ in self.edges if any(row.rounded for row in rows) else ():
-            excesses = ((i, dot(row.numbers, self.point)) for i, row in enumerate(rows))
+        for _ in self.edges if any(halfspace.rounded for halfspace in halfspaces) else ():
+            excesses = (
+                (i, dot(halfspace.numbers, self.point)) for i, halfspace in enumerate(halfspaces)
+            )
             broken = (
                 index
                 for index, excess in excesses
-                if excess > 0 and excess * RESOLUTION > terms(rows[index].numbers, self.point)
+                if excess > 0 and excess * RESOLUTION > terms(halfspaces[index].numbers, self.point)
             )
-            if (index := next(broken, None)) is None or not (weights := self.weights(rows[index])):
+            if (index := next(broken, None)) is None or not (
+                weights := self.weights(halfspaces[index])
+            ):
                 break
             sizes = {
-                i: abs(w) * terms(self.rows[i].numbers, self.point) for i, w in weights.items()
+                i: abs(w) * terms(self.halfspaces[i].numbers, self.point)
+                for i, w in weights.items()
             }
-            self.rows[index] = rows[index]
+            self.halfspaces[index] = halfspaces[index]
             self._pivot(self.held.index(max(sizes, key=sizes.__getitem__)), index)
 
-    def weights(self, row: Row) -> dict[int, Fraction]:
-        """The multiples of the held rows that cancel a row's coefficients."""
+    def weights(self, halfspace: Inequality) -> dict[int, Fraction]:
+        """The multiples of the held halfspaces that cancel a halfspace's coefficients."""
         found = {}
         for place, (index, edge) in enumerate(zip(self.held, self.edges, strict=True)):
-            rate = dot(row.numbers, edge)
-            if index != _FREE and rate and not self._is_parallel(row, place, rate):
-                found[index] = Fraction(-rate, dot(self.rows[index].numbers, edge))
+            rate = dot(halfspace.numbers, edge)
+            if index != _FREE and rate and not self._is_parallel(halfspace, place, rate):
+                found[index] = Fraction(-rate, dot(self.halfspaces[index].numbers, edge))
         return found
 
     def _steps(self) -> Iterator[int]:
-        yield from range(_STEPS_PER_ROW * (len(self.rows) + len(self.point)))
+        yield from range(_STEPS_PER_HALFSPACE * (len(self.halfspaces) + len(self.point)))
         raise SolverError("the simplex method did not come to an end")
 
     def _free_edges(self) -> list[int]:
@@ -150,36 +161,36 @@ class Basis:
 
     def _ahead(self, way: Vector) -> dict[int, tuple[int, int]]:
         """The room and the rate of each limit that a direction leads towards."""
-        rows, point = self.rows, self.point
+        halfspaces, point = self.halfspaces, self.point
         return {
-            index: (max(-dot(rows[index].numbers, point), 0), rate)
+            index: (max(-dot(halfspaces[index].numbers, point), 0), rate)
             for index in self.limits
-            if (rate := dot(rows[index].numbers, way)) > 0
+            if (rate := dot(halfspaces[index].numbers, way)) > 0
         }
 
-    def _blocking_row(self, place: int) -> int | None:
+    def _blocking_halfspace(self, place: int) -> int | None:
         ahead = self._ahead(self.edges[place])
         while (index := _first_met(ahead)) is not None:
-            row, (room, rate) = self.rows[index], ahead.pop(index)
-            if self._is_parallel(row, place, rate):
+            halfspace, (room, rate) = self.halfspaces[index], ahead.pop(index)
+            if self._is_parallel(halfspace, place, rate):
                 continue
-            if not room and (excess := dot(row.numbers, self.point)):
+            if not room and (excess := dot(halfspace.numbers, self.point)):
                 # It was passed by a rounding while it counted as parallel. Going back could cycle.
-                numbers = [entry * self.point[-1] for entry in row.numbers]
+                numbers = [entry * self.point[-1] for entry in halfspace.numbers]
                 numbers[-1] -= excess
-                self.rows[index] = row._replace(numbers=in_lowest_terms(numbers))
+                self.halfspaces[index] = halfspace._replace(numbers=in_lowest_terms(numbers))
             return index
         return None
 
-    def _is_parallel(self, row: Row, place: int, rate: int) -> bool:
-        """Whether rounding, in the row or in those that steer the edge, explains its rate."""
-        if not (row.tilted or self._any_tilted):
+    def _is_parallel(self, halfspace: Inequality, place: int, rate: int) -> bool:
+        """Whether rounding, in the halfspace or in those that steer the edge, explains its rate."""
+        if not (halfspace.tilted or self._any_tilted):
             return False
         edge = self.edges[place]
-        size, tilted = terms(row.numbers, edge), row.tilted
+        size, tilted = terms(halfspace.numbers, edge), halfspace.tilted
         for index, other in zip(self.held, self.edges, strict=True):
-            if index != _FREE and (share := dot(row.numbers, other)):
-                held = self.rows[index]
+            if index != _FREE and (share := dot(halfspace.numbers, other)):
+                held = self.halfspaces[index]
                 size += abs(share * terms(held.numbers, edge) // dot(held.numbers, other))
                 tilted |= held.tilted
         return tilted and abs(rate) * RESOLUTION <= size
@@ -191,7 +202,7 @@ class Basis:
 
     def _pivot(self, place: int, index: int) -> None:
         """Follow an edge to a row, which takes the place of the edge's own."""
-        numbers, edge = self.rows[index].numbers, self.edges[place]
+        numbers, edge = self.halfspaces[index].numbers, self.edges[place]
         self._move_onto(numbers, edge)
         if (rate := dot(numbers, edge)) > 0:
             rate, edge = -rate, [-entry for entry in edge]
@@ -233,7 +244,7 @@ def _gradient(point: Vector, target: Vector, metric: Vector) -> Vector:
 
 
 def _first_met(ahead: dict[int, tuple[int, int]]) -> int | None:
-    """The row with the least room for its rate; of equals, the first."""
+    """The halfspace with the least room for its rate; of equals, the first."""
     first, least_room, its_rate = None, 1, 0
     for index, (room, rate) in ahead.items():
         if room * its_rate < least_room * rate:

@@ -1,4 +1,4 @@
-"""Scales that free a system of inequalities from the units of its rows and columns."""
+"""Scales that free a system of inequalities from the units of its halfspaces and variables."""
 
 import numpy as np
 
@@ -7,12 +7,12 @@ from polyra_geom.core.tolerance import CLEAR
 
 _PASSES = 6
 _WELL_SCALED = 1e3
-_ROUNDOFF_BITS = 24  # a coefficient this far below its row's largest may be a rounded zero
+_ROUNDOFF_BITS = 24  # a coefficient this far below its halfspace's largest may be a rounded zero
 _MISFIT_BITS = 12  # beyond this, a number counts as not fitting, however far off it is
 
 
 def balance(A: Floats, b: Floats) -> tuple[Floats, Floats]:
-    """Powers of two, `rows` and `columns`, that bring `rows[:, None] * A * columns` near 1.
+    """Powers of two, `factors` and `columns`, that bring `factors[:, None] * A * columns` near 1.
 
     Powers of two change no digit, so the scaled system is exactly the same set.
     """
@@ -20,16 +20,16 @@ def balance(A: Floats, b: Floats) -> tuple[Floats, Floats]:
     used = size > 0
     columns = np.ones(A.shape[1])
     if size.max(initial=0) > _WELL_SCALED * size.min(where=used, initial=np.inf):
-        rows = used.any(axis=1)
+        kept = used.any(axis=1)
         with np.errstate(divide="ignore"):
             columns = np.exp2(
-                np.round(_column_shifts(np.log2(size[rows]), np.log2(np.abs(b[rows]))))
+                np.round(_column_shifts(np.log2(size[kept]), np.log2(np.abs(b[kept]))))
             )
-    return row_scales(size * columns), columns
+    return halfspace_scales(size * columns), columns
 
 
-def row_scales(A: Floats) -> Floats:
-    """Powers of two that bring the largest coefficient of each row near 1."""
+def halfspace_scales(A: Floats) -> Floats:
+    """Powers of two that bring the largest coefficient of each halfspace near 1."""
     return 1 / power_of_two(np.abs(A).max(axis=1, initial=0))
 
 
@@ -59,12 +59,12 @@ def _column_shifts(logs: Floats, bounds: Floats) -> Floats:
 
 
 def _fitted_shifts(logs: Floats, used: Bools, start: Floats | float = 0.0) -> Floats:
-    """Least squares, by alternating between rows and columns."""
-    per_row, per_column = np.maximum(used.sum(axis=1), 1), np.maximum(used.sum(axis=0), 1)
+    """Least squares, by alternating between halfspaces and variables."""
+    terms, uses = np.maximum(used.sum(axis=1), 1), np.maximum(used.sum(axis=0), 1)
     logs, shift = np.where(used, logs, 0), np.zeros(logs.shape[1]) + start
     for _ in range(_PASSES):
-        row_shift = -((logs + shift) * used).sum(axis=1) / per_row
-        shift = -((logs + row_shift[:, None]) * used).sum(axis=0) / per_column
+        offset = -((logs + shift) * used).sum(axis=1) / terms
+        shift = -((logs + offset[:, None]) * used).sum(axis=0) / uses
     return shift
 
 
@@ -73,9 +73,10 @@ def power_of_two(size: Floats | float) -> Floats:
     return np.asarray(np.ldexp(0.5, np.frexp(size)[1]))
 
 
-def without_far_rows(slack: Floats) -> Floats:
+def without_far_halfspaces(slack: Floats) -> Floats:
     """Slacks in units of the task at hand, with no limit where one is far beyond that.
 
-    A solver would otherwise wander off to a far corner. Its answer is tested against all rows.
+    A solver would otherwise wander off to a far corner. Its answer is tested against all
+    halfspaces.
     """
     return np.where(slack * CLEAR > 1, np.inf, slack)

@@ -1,4 +1,4 @@
-"""Linear programs with few variables, many rows and the origin inside, in microseconds.
+"""Linear programs with few variables, many constraints and the origin inside, in microseconds.
 
 HiGHS takes longer to start than these take to finish. The answers are proposals: callers either
 check them or use them only to steer a search.
@@ -23,19 +23,19 @@ _LEAST_POOL = 128
 
 
 def maximise(
-    rows: Floats,
+    normals: Floats,
     gains: Floats,
     *,
     skips: Ints | None = None,
     free: Bools | None = None,
     guesses: Floats | None = None,
 ) -> tuple[Floats, Ints]:
-    """For each row of `gains`, the point that maximises `gain @ point` with `point @ rows <= 1`.
+    """For each of the `gains`, the point that maximises `gain @ point` with `point @ normals <= 1`.
 
     Also the columns that bind there, where -1 stands for a variable's distance limit.
 
     Args:
-        rows: The constraints, one to a column.
+        normals: The constraints, one to a column.
         gains: The objectives.
         skips: For each objective, a column that does not count.
         free: For each objective, the variables that may differ from 0.
@@ -45,30 +45,30 @@ def maximise(
     bases = np.empty(points.shape, dtype=np.int64)
     skips = np.full(len(points), -1) if skips is None else np.array(skips, dtype=np.int64)
     limits = np.full(points.shape, FAR) if free is None else np.multiply(FAR, free, order="C")
-    rows = np.ascontiguousarray(rows)
+    normals = np.ascontiguousarray(normals)
     arrays: tuple[Any, ...] = skips, np.array(gains, order="C"), limits, points, bases
-    d, n = rows.shape
+    d, n = normals.shape
     size = max(1, _WORK_PER_TASK // (d * (n + 20 * d * d)))
     if len(points) < 2 * size:
-        _dual_simplex(rows, *arrays)
+        _dual_simplex(normals, *arrays)
     else:
         tasks = [[array[block] for array in arrays] for block in blocks(len(points), size)]
-        run(lambda task: _dual_simplex(rows, *task), tasks, "Solving")
+        run(lambda task: _dual_simplex(normals, *task), tasks, "Solving")
     return points, bases
 
 
 @helper
 def _fill_pool(
-    rows: Floats, skip: int, point: Floats, basis: Ints, pool: Floats, source: Ints, work: Floats
+    normals: Floats, skip: int, point: Floats, basis: Ints, pool: Floats, source: Ints, work: Floats
 ) -> None:
     """Deal the columns out in turn, and pool each hand's tightest at `point`, after the basis."""
-    (d, n), values, tightest = rows.shape, work[0], work[1]
+    (d, n), values, tightest = normals.shape, work[0], work[1]
     hands, chosen = len(source) - d, source[d:]
     for i in range(hands):
         tightest[i], chosen[i] = -np.inf, -1
     for start in range(0, n, hands):
         count = min(hands, n - start)
-        project(rows, start, count, point, values)
+        project(normals, start, count, point, values)
         for k in range(d + 1):
             place = (basis[k] if k < d else skip) - start
             if 0 <= place < count:
@@ -80,7 +80,7 @@ def _fill_pool(
         source[k] = basis[k]
     for j in range(d):
         for i in range(len(source)):
-            pool[j, i] = rows[j, unsigned(source[i])] if source[i] >= 0 else 0.0
+            pool[j, i] = normals[j, unsigned(source[i])] if source[i] >= 0 else 0.0
 
 
 @helper
@@ -116,10 +116,10 @@ def _pivot(inverse: Floats, column: Floats, weight: Floats, limit: Floats, work:
 
 @kernel
 def _dual_simplex(
-    rows: Floats, skips: Ints, gains: Floats, limits: Floats, points: Floats, bases: Ints
+    normals: Floats, skips: Ints, gains: Floats, limits: Floats, points: Floats, bases: Ints
 ) -> None:
     """Pivots look only at a small pool of columns, which is refilled when they all hold."""
-    d, n = rows.shape
+    d, n = normals.shape
     size = d + min(n, _POOL_PER_VARIABLE * d + _LEAST_POOL)
     inverse, pool, work = np.empty((d, d)), np.empty((d, size)), np.empty((3, size))
     source, slot, values, weight = np.empty(size, np.int64), np.empty(d, np.int64), work[0], work[2]
@@ -135,7 +135,7 @@ def _dual_simplex(
             if held:
                 if checked or (turn and size == d + n):
                     break
-                _fill_pool(rows, skips[task], point, basis, pool, source, work)
+                _fill_pool(normals, skips[task], point, basis, pool, source, work)
                 checked = turn > 0
                 for k in range(d):
                     slot[k] = k

@@ -6,14 +6,14 @@ from polyra_geom.core.arrays import EPSILON, Bools, Floats
 from polyra_geom.core.polyhedron import Polyhedron
 from polyra_geom.core.rational import exact_slack
 from polyra_geom.core.tolerance import NEGLIGIBLE, TOLERANCE, noise
-from polyra_geom.solve.scaling import balance, power_of_two, row_scales
+from polyra_geom.solve.scaling import balance, halfspace_scales, power_of_two
 
 _ROUNDOFF = 4 * EPSILON  # what is left of a coordinate that should have cancelled
 _HALF_A_ROUNDING = EPSILON / 2 / TOLERANCE
 
 
 class View:
-    """The rows as `A @ ((x - point) / scale) <= slack`, each with a largest coefficient near 1.
+    """Halfspaces `A @ ((x - point) / scale) <= slack`, each with a largest coefficient near 1.
 
     The default scale of a variable is its chord through the point; `nearby` takes only the shorter
     half, which no far bound sets.
@@ -33,15 +33,15 @@ class View:
         # A sliver can be too thin for floating point to show the slack that it has.
         slack = np.where(flat, 0, np.maximum(b - A @ point, noise(A, b, point) * _HALF_A_ROUNDING))
         self.scale = _chord_lengths(A, slack, flat, nearby) if scale is None else scale
-        self.row_scale = row_scales(A * self.scale)
-        self.A, self.slack = self.row_scale[:, None] * A * self.scale, self.row_scale * slack
+        self._factors = halfspace_scales(A * self.scale)
+        self.A, self.slack = self._factors[:, None] * A * self.scale, self._factors * slack
 
     def refined(self, point: Floats, active: Bools) -> Floats:
         """A point moved onto its active planes, by misses that are computed exactly.
 
-        A row with a time stamp in it otherwise leaves few digits for its other variables.
+        A halfspace with a time stamp in it otherwise leaves few digits for its other variables.
         """
-        misses = self.row_scale[active] * exact_slack(self.polyhedron.take(active), point)
+        misses = self._factors[active] * exact_slack(self.polyhedron.take(active), point)
         step = np.linalg.lstsq(self.A[active], misses, rcond=NEGLIGIBLE)[0]
         return np.asarray(point + self.scale * step)
 
@@ -50,18 +50,19 @@ class View:
         count = active.sum(axis=-1).max(initial=0)
         if not count:
             return points + 0.0
-        rows = np.argsort(~active, kind="stable")[..., :count]
-        used = np.take_along_axis(active, rows, -1)[..., None]
-        A, b = self.polyhedron.A[rows] * used, self.polyhedron.b[rows]
+        halfspaces = np.argsort(~active, kind="stable")[..., :count]
+        used = np.take_along_axis(active, halfspaces, -1)[..., None]
+        A, b = self.polyhedron.A[halfspaces] * used, self.polyhedron.b[halfspaces]
         inverse = (
-            np.linalg.pinv(self.A[rows] * used, NEGLIGIBLE) * (self.row_scale[rows, None] * used).mT
+            np.linalg.pinv(self.A[halfspaces] * used, NEGLIGIBLE)
+            * (self._factors[halfspaces, None] * used).mT
         )
         for _ in range(2):
             miss = b - np.vecdot(A, points[..., None, :])
             points = points + self.scale * np.vecdot(inverse, miss[..., None, :])
             points[np.abs(points) < _ROUNDOFF * size] = 0
-        *point, row, column = np.nonzero(A * ((A != 0).sum(axis=-1, keepdims=True) == 1))
-        points[*point, column] = b[*point, row] / A[*point, row, column]
+        *point, halfspace, column = np.nonzero(A * ((A != 0).sum(axis=-1, keepdims=True) == 1))
+        points[*point, column] = b[*point, halfspace] / A[*point, halfspace, column]
         return points + 0.0
 
 

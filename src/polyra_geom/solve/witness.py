@@ -18,17 +18,21 @@ _TRIES_PER_POINT = 24
 _CANDIDATES = 1024
 
 
-def confirm(rows: Polyhedron, point: Floats) -> None:
-    """Raise unless the point meets each row to within the tolerance, at that row's own scale."""
-    # Where rounded rows meet in a corner, one of them bears the rounding of all.
-    if not excess_share(rows, point) <= rows.dimension + 1:
-        raise SolverError("could not find a point that meets every row; rescale the variables")
+def confirm(polyhedron: Polyhedron, point: Floats) -> None:
+    """Raise unless the point meets each halfspace to within the tolerance, at its own scale."""
+    # Where rounded halfspaces meet in a corner, one of them bears the rounding of all.
+    if not excess_share(polyhedron, point) <= polyhedron.dimension + 1:
+        raise SolverError(
+            "could not find a point that meets every halfspace; rescale the variables"
+        )
 
 
-def snapped_anywhere(rows: Polyhedron, point: Floats, inside: Callable[[Floats], Bools]) -> Floats:
-    """A witness, moved along the rows that it lies on until `inside` accepts it, if it will."""
-    lies_on = rows.b - rows.A @ point <= noise(rows.A, rows.b, point)
-    return np.asarray(snap(rows.take(lies_on), point[None], inside, _ANYWHERE)[0])
+def snapped_anywhere(
+    polyhedron: Polyhedron, point: Floats, inside: Callable[[Floats], Bools]
+) -> Floats:
+    """A witness, moved along the planes that it lies on until `inside` accepts it, if it will."""
+    lies_on = polyhedron.b - polyhedron.A @ point <= noise(polyhedron.A, polyhedron.b, point)
+    return np.asarray(snap(polyhedron.take(lies_on), point[None], inside, _ANYWHERE)[0])
 
 
 def snap(
@@ -45,10 +49,10 @@ def snap(
     from scipy.linalg import qr
 
     A, b = equalities.A, equalities.b
-    rows, columns = balance(A, b)
-    scaled = rows[:, None] * A * columns
+    factors, columns = balance(A, b)
+    scaled = factors[:, None] * A * columns
     pivots = qr(scaled, mode="r", pivoting=True)[1][: np.linalg.matrix_rank(scaled)]
-    solve = np.linalg.pinv(scaled[:, pivots]) * columns[pivots, None] * rows
+    solve = np.linalg.pinv(scaled[:, pivots]) * columns[pivots, None] * factors
     rng = np.random.default_rng(0)
     for attempt in range(_TRIES_PER_POINT):
         copies = max(1, _CANDIDATES // len(missing))

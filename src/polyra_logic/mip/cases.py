@@ -114,7 +114,7 @@ class Cases:
         found = find_interior(rows)
         if not isinstance(found, Conflict):
             return found.point
-        owners = (case.owners[row] for row in found.rows)
+        owners = (case.owners[row] for row in found.halfspaces)
         self.conflicts[frozenset(owner for owner in owners if owner is not None)] = None
         return None
 
@@ -128,7 +128,7 @@ class Cases:
             found = find_interior(Polyhedron(rows.A, rows.b - needed))
             if not isinstance(found, Conflict):
                 return
-            blamed = planes[found.rows]
+            blamed = planes[found.halfspaces]
             self._margins[blamed if self._margins[blamed].any() else planes] /= 10
         self._margins[planes] = 0
 

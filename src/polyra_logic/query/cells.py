@@ -19,7 +19,7 @@ from polyra_geom.polytope.dissection import (
     shuffled,
 )
 from polyra_geom.polytope.double_description import Cell
-from polyra_geom.polytope.planes import Planes, float_points, float_rows, largest
+from polyra_geom.polytope.planes import Planes, float_halfspaces, float_points, largest
 from polyra_geom.polytope.pyramids import Pyramids
 from polyra_geom.solve.convex import Convex
 from polyra_logic.rewrite.normal_forms import expand_hulls
@@ -46,7 +46,7 @@ class Dissection:
         self._formula = _formula(simple, dict(zip(halfspaces, self._planes.literals, strict=True)))
         self._few = self._width <= FEW_COLUMNS
         self._budget = _WORK_IN_FEW_COLUMNS if self._few else _WORK
-        self._limits = as_limits(self._planes.rows)
+        self._limits = as_limits(self._planes.halfspaces)
 
     @property
     def is_promising(self) -> bool:
@@ -68,7 +68,7 @@ class Dissection:
     def solid_cells(self) -> list[Cell]:
         """The cells, less slivers that only rounding has opened."""
         space, planes = Cell.everything(self._width), self._planes
-        cells = dissect(space, self._formula, planes.rows, budget=self._budget)
+        cells = dissect(space, self._formula, planes.halfspaces, budget=self._budget)
         return [cell for cell in cells if not (planes.computed.any() and self._is_sliver(cell))]
 
     def pyramids(self, cells: list[Cell]) -> Pyramids:
@@ -82,20 +82,20 @@ class Dissection:
         beyond = np.abs(float_points(cell.rays, self._width)) * ACCURACY > self._farthest_crossings
         if not beyond.any():
             return True
-        convex = Convex.of(Polyhedron(*float_rows(cell.rows[1:], self._width)))
+        convex = Convex.of(Polyhedron(*float_halfspaces(cell.halfspaces[1:], self._width)))
         return convex is None or convex.is_bounded
 
     @cached_property
     def _farthest_crossings(self) -> Floats:
         """How far out the planes cross each axis; infinite if they all do so at zero."""
-        A, b = float_rows(self._planes.rows, self._width)
+        A, b = float_halfspaces(self._planes.halfspaces, self._width)
         with np.errstate(over="ignore"):
             crossings = np.abs(b[:, None] / np.where(A, A, np.inf)).max(axis=0)
         return np.where(crossings > 0, crossings, np.inf)
 
     def _is_sliver(self, cell: Cell) -> bool:
         """Whether the rows that the whole cell lies close to leave no room, by the tolerance."""
-        A, b = float_rows(cell.rows[1:], self._width)
+        A, b = float_halfspaces(cell.halfspaces[1:], self._width)
         vectors = cell.rays + cell.lines
         scaled = [(*vector[:-1], vector[-1] or largest(vector)) for vector in vectors]
         points = float_points(scaled, self._width)

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polyra_geom.core.arrays import Floats
-from polyra_geom.core.rational import read_row, to_float
+from polyra_geom.core.rational import read_halfspace, to_float
 from polyra_geom.core.tolerance import TOLERANCE
 from polyra_logic.data.names import listed
 from polyra_logic.query.independence import used_names
@@ -48,7 +48,7 @@ def _crossings(halfspaces: Iterable[Halfspace]) -> dict[Region, float]:
     """Where each halfspace ends. As in decisions, ends that differ only by rounding coincide."""
     ends = []
     for halfspace in halfspaces:
-        (slope, offset), _, rounded = read_row((float(halfspace.a.sum()), -halfspace.b))
+        (slope, offset), _, rounded = read_halfspace((float(halfspace.a.sum()), -halfspace.b))
         ends.append((to_float(-offset, slope), rounded, halfspace))
     runs: list[list[tuple[float, bool, Halfspace]]] = []
     for end in sorted(ends, key=itemgetter(0, 1)):

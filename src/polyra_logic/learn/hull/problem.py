@@ -93,5 +93,5 @@ class Problem:
 
 
 def unit(vectors: Singles) -> Singles:
-    """Rows scaled to a length of 1."""
+    """Vectors scaled to a length of 1."""
     return np.asarray(vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + _SINGLE.tiny))

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from polyra_geom import Polyhedron
-from polyra_geom.core.arrays import Bools, Floats, Ints, unit_rows
+from polyra_geom.core.arrays import Bools, Floats, Ints, unit_vectors
 from polyra_geom.core.tolerance import ACCURACY, NEGLIGIBLE
 from polyra_geom.points.enclosure import Encloser, Enclosure, Prices
 from polyra_geom.points.span import Span, supporting
@@ -51,7 +51,7 @@ def tightest_polytope(
     opposite = -across if 2 * len(across) + taken <= budget else -across.sum(axis=0)
     A = np.vstack([fixed, -fixed, across, opposite])
     if not rank:
-        return supporting(unit_rows(A), rows)
+        return supporting(unit_vectors(A), rows)
     # Where no column follows from others, keep the axes: data often has upright edges.
     centred, axes = (rows - span.middle)[:, varying], np.eye(rows.shape[1])[varying]
     spread = Standardiser(centred).scale
@@ -122,7 +122,7 @@ class _Search:
         d, spare, every = len(self.points), self._budget - len(sides), np.arange(len(sides))
         if d > MAX_SLANTED_COLUMNS:
             return self._principal_axes()[:spare], every
-        boxed = self._encloser(self._working, unit_rows(sides))
+        boxed = self._encloser(self._working, unit_vectors(sides))
         box = boxed.around(sides)
         normals = self._settled_on_all(_grown(boxed, box, len(box.b) + spare), boxed.pinned)
         best = normals[~boxed.is_pinned(normals)][:spare], every

@@ -8,7 +8,7 @@ from polyra_geom.core.results import Verdict
 from polyra_geom.polytope.redundancy import drop_one_by_one
 from polyra_geom.solve.scaling import balance
 
-_BOUNCES = 60
+_BOUNCES = 60  # more find thinner sets, and slow down every question about an empty one
 
 
 class SampleBackend:

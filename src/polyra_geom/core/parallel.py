@@ -14,8 +14,8 @@ from typing import Any, TypeVar
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-CACHED_CELLS = 1 << 16
-"""Floats to a block of work: half a MiB, which stays in a core's own cache."""
+CACHED_CELLS = 1 << 17
+"""Floats to a block of work: one MiB, which stays in a core's own cache."""
 _QUIET_SECONDS = 1.0  # a bar for a shorter task would only flicker
 
 

@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from polyra_geom.core.arrays import Bools, Floats, Ints, frozen, satisfied
-
-_CELLS_PER_BLOCK = 1 << 17
+from polyra_geom.core.parallel import CACHED_CELLS
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -53,7 +52,7 @@ class Polyhedron:
         """Which of the points, one to a row, lie inside."""
         points = np.atleast_2d(np.asarray(points, dtype=float))
         inside = np.empty(len(points), dtype=bool)
-        step = max(64, _CELLS_PER_BLOCK // max(len(self), 1))
+        step = max(64, CACHED_CELLS // max(len(self), 1))
         for start in range(0, len(points), step):
             block = slice(start, start + step)
             inside[block] = satisfied(self.A, self.b, self.strict, points[block]).all(axis=0)

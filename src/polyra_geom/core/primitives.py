@@ -1,6 +1,7 @@
 """Loops that several kernels share. Points come as columns.
 
-numba's cache does not see changes to this file: after one, delete the `__pycache__` beside it.
+numba checks only a kernel's own file for changes. After editing this file, or a helper or constant
+that a kernel imports, delete the cached kernels everywhere: `find src -name '*.nb[ic]' -delete`.
 """
 
 from typing import Any, TypeAlias
@@ -12,6 +13,9 @@ from polyra_geom.core.arrays import Floats, Ints
 from polyra_geom.core.jit import helper, kernel, larger
 
 Reals: TypeAlias = NDArray[np.floating[Any]]
+
+TILE = 256
+"""Points that a kernel takes at a time: 2 KiB for each coordinate, which stays in the L1 cache."""
 
 unsigned: Any = np.uint64
 """An unsigned index spares the check for a negative one, which would stop vectorisation."""

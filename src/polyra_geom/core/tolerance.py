@@ -65,6 +65,9 @@ MIP_LEAST_RANGE = 1e-10
 MIP_INFINITY = 1e20
 """Solvers read a bound from here on as no bound."""
 
+FAR_IN_SINGLES = 1e15
+"""Not a tolerance: values in float32 are clipped here, so that their squares cannot overflow."""
+
 TINY = 1e-300
 """Not a tolerance: it keeps a divisor off zero, or gives a zero a sign."""
 

@@ -18,12 +18,12 @@ from polyra_geom.core.tolerance import ACCURACY, CLEAR, NEGLIGIBLE
 from polyra_geom.points.rays import Cast, Rays
 from polyra_geom.solve.simplex import maximise
 
-_SWEEPS = 12
-_MAX_CHANGES = 400
+_SWEEPS = 12  # a cap on time; sweeps end sooner once they gain little
+_MAX_CHANGES = 400  # a cap on time, far above the facets of any readable rule
 _SETTLING_WINS_BACK = 5  # of the growth from a dropped facet, all but about a fifth
 _FAINT = NEGLIGIBLE / 10  # of a squared length: an angle, or a ridge, of about a millionth
 _MAX_SPIKE = 2.0  # widths of the polytope, by which dropping a facet may extend it
-_CORNERS_TRIED = 4
+_CORNERS_TRIED = 4  # for each dimension; each one tried costs a new estimate of the volume
 _MERGED_FACETS = 8  # the least useful ones, of which each pair is tried as one
 _HOPELESS_PRICE = 1.0  # a facet that costs more must cut off two thirds of the volume
 

@@ -4,9 +4,7 @@ import numpy as np
 
 from polyra_geom.core.arrays import Floats, Ints, Singles
 from polyra_geom.core.jit import kernel
-from polyra_geom.core.primitives import project
-
-_TILE = 256
+from polyra_geom.core.primitives import TILE, project
 
 
 @kernel
@@ -14,9 +12,9 @@ def find_nearest(
     points: Singles, halves: Singles, targets: Singles, scores: Floats, found: Ints
 ) -> None:
     """Keep, best first, the points with the least `halves - target @ point` for each target."""
-    along, last = np.empty(_TILE, np.float32), found.shape[1] - 1
-    for start in range(0, len(halves), _TILE):
-        count, half = min(_TILE, len(halves) - start), halves[start:]
+    along, last = np.empty(TILE, np.float32), found.shape[1] - 1
+    for start in range(0, len(halves), TILE):
+        count, half = min(TILE, len(halves) - start), halves[start:]
         for t in range(len(targets)):
             project(points, start, count, targets[t], along)
             score, best, worst, better = scores[t], found[t], np.float32(scores[t, last]), False

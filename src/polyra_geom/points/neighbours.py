@@ -4,12 +4,14 @@ import numpy as np
 
 from polyra_geom.core.arrays import Floats, Ints, Singles
 from polyra_geom.core.parallel import CACHED_CELLS, blocks, run, thread_count
+from polyra_geom.core.tolerance import FAR_IN_SINGLES
 
 _MAX_TREE_COLUMNS = 6  # in more, trying every point is faster
+# A scan's time grows with the points, while more barely bring neighbours nearer.
 _MAX_SCANNED = 16_000
+# Enough to reuse each tile of points, and few enough to share among threads.
 _TARGETS_PER_TASK = 1024
-_MAX_COUNT = 32
-_FAR = 1e15
+_MAX_COUNT = 32  # the most neighbours that any caller asks for, rounded up
 
 
 class Neighbours:
@@ -46,7 +48,9 @@ class Neighbours:
         return found
 
     def _centred(self, rows: Floats) -> Singles:
-        return np.clip(rows - self._middle, -_FAR, _FAR).astype(np.float32, order="C")
+        return np.clip(rows - self._middle, -FAR_IN_SINGLES, FAR_IN_SINGLES).astype(
+            np.float32, order="C"
+        )
 
 
 def _without_crowds(points: Floats) -> Ints:

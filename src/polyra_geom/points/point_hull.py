@@ -19,13 +19,13 @@ from polyra_geom.polytope.qhull import qhull
 from polyra_geom.polytope.vertices import most_corners
 from polyra_geom.solve import highs
 
-MAX_FACETS = 20_000
+MAX_FACETS = 20_000  # a budget: redundancy checks and models slow down with every facet
 _LIKELY_FEW_FACETS = 4  # dimensions; in more, only the upper bound on facets is safe to go by
 
-_CELLS_PER_BATCH = 1 << 21
-_FIRST_BATCH = 8
+_CELLS_PER_BATCH = 1 << 21  # 16 MiB of floats
+_FIRST_BATCH = 8  # small, since each facet found may answer for many other targets
 _SHARING_PAYS = 0.002  # if a batch answers for this share of the other targets
-_CLEARLY_OUTSIDE = 0.01
+_CLEARLY_OUTSIDE = 0.01  # of the hull's radius; a nearer target needs its exact facet
 _IDLE = NEGLIGIBLE / 10  # dropping such terms tilts a facet far less than the gauge's tolerance
 _FARTHEST = 1e30  # times a column's size: surely outside, and far from overflow
 

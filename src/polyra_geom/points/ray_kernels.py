@@ -8,10 +8,8 @@ import numpy as np
 
 from polyra_geom.core.arrays import Floats, Ints, Singles
 from polyra_geom.core.jit import helper, kernel, larger
-from polyra_geom.core.primitives import project, unsigned
+from polyra_geom.core.primitives import TILE, project, unsigned
 from polyra_geom.core.tolerance import ACCURACY
-
-_TILE = 256
 
 
 @kernel
@@ -19,21 +17,21 @@ def cast(rays: Singles, polar: Singles, changed: int, gauges: Singles, facets: I
     """Fill in `gauges` and `facets`, or mend them after one facet has `changed`."""
     d, n = rays.shape
     stale, count = np.empty(n + 1, np.int32), 0
-    tile, work = np.empty((d, _TILE), np.float32), np.empty((3, _TILE), np.float32)
-    gauge, first, second, found = work[0], work[1], work[2], np.empty((2, _TILE), np.int32)
-    for start in range(0, n * (changed >= 0), _TILE):
-        project(rays, start, _TILE, polar[changed], gauge)
-        for i in range(_TILE):
+    tile, work = np.empty((d, TILE), np.float32), np.empty((3, TILE), np.float32)
+    gauge, first, second, found = work[0], work[1], work[2], np.empty((2, TILE), np.int32)
+    for start in range(0, n * (changed >= 0), TILE):
+        project(rays, start, TILE, polar[changed], gauge)
+        for i in range(TILE):
             at = unsigned(start + i)
             crossed = (facets[0, at] == changed) | (facets[1, at] == changed)
             found[0, i] = crossed | (gauge[i] > gauges[1, at])
-        for i in range(_TILE):
+        for i in range(TILE):
             stale[unsigned(count)] = start + i
             count += found[0, i]
     for i in range(n * (changed < 0)):
         stale[i], count = i, n
-    for start in range(0, count, _TILE):
-        size, some = min(_TILE, count - start), stale[start:]
+    for start in range(0, count, TILE):
+        size, some = min(TILE, count - start), stale[start:]
         for j in range(d):
             for i in range(size):
                 tile[j, i] = rays[j, unsigned(some[i])]
@@ -57,9 +55,9 @@ def cast(rays: Singles, polar: Singles, changed: int, gauges: Singles, facets: I
 @kernel
 def cone_volumes(gauge: Singles, dimension: int) -> Floats:
     """The volume that each ray stands for: its length to the power of the dimension."""
-    volume, power = np.empty(len(gauge)), np.empty(_TILE)
-    for start in range(0, len(gauge), _TILE):
-        some, out, left = gauge[start : start + _TILE], volume[start:], dimension
+    volume, power = np.empty(len(gauge)), np.empty(TILE)
+    for start in range(0, len(gauge), TILE):
+        some, out, left = gauge[start : start + TILE], volume[start:], dimension
         for i in range(len(some)):
             power[i], out[i] = np.float32(1) / larger(some[i], np.float32(ACCURACY)), 1.0
         while left:
@@ -90,7 +88,7 @@ def turn_facets(
     Returns, for each normal, that rise (infinite if it was not tried) and its reach.
     """
     (d, n), count = rays.shape, points.shape[1]
-    found, along = np.empty((2, len(normals))), np.empty(_TILE)
+    found, along = np.empty((2, len(normals))), np.empty(TILE)
     gauge, added = np.empty(n, np.float32), np.empty(d, np.float32)
     volume, turned = _total(cone_volumes(gauges[0], d), along), -1
     for trial in range(len(normals)):
@@ -98,9 +96,9 @@ def turn_facets(
         found[0, trial] = np.inf
         if place == turned >= 0:
             continue
-        for start in range(0, count, _TILE):
-            project(points, start, min(_TILE, count - start), normal, along)
-            for i in range(min(_TILE, count - start)):
+        for start in range(0, count, TILE):
+            project(points, start, min(TILE, count - start), normal, along)
+            for i in range(min(TILE, count - start)):
                 reach = larger(reach, along[i])
         room = reach
         for j in range(d):
@@ -149,10 +147,10 @@ def facet_middles(rays: Singles, weights: Floats, gauge: Singles, facet: Ints, o
 def least_depths(points: Floats, A: Floats, b: Floats, spans: Ints) -> Floats:
     """How far each point lies outside the nearest of the polytopes `A[start:stop] @ x <= b`."""
     n = points.shape[1]
-    least, work = np.empty(n), np.empty((2, _TILE))
+    least, work = np.empty(n), np.empty((2, TILE))
     along, depth = work[0], work[1]
-    for start in range(0, n, _TILE):
-        count, out = min(_TILE, n - start), least[start:]
+    for start in range(0, n, TILE):
+        count, out = min(TILE, n - start), least[start:]
         for i in range(count):
             out[i] = np.inf
         for polytope in range(len(spans)):

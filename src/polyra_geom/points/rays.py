@@ -16,7 +16,7 @@ from polyra_geom.core.arrays import Bools, Floats, Ints, Singles, frozen, unit_v
 from polyra_geom.core.tolerance import ACCURACY, TOLERANCE
 from polyra_geom.points import ray_kernels as kernels
 
-_GOLDEN = (math.sqrt(5) - 1) / 2
+_GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples spread most evenly over [0, 1)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from polyra_geom.core.parallel import blocks
 from polyra_geom.core.polyhedron import Polyhedron
 from polyra_geom.core.tolerance import NEGLIGIBLE, TOLERANCE
 
-_FLAT = 10 * NEGLIGIBLE
+_FLAT = 10 * NEGLIGIBLE  # a digit of room, as two factorisations follow each other
 
 
 class Span:

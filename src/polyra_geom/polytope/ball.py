@@ -15,9 +15,9 @@ from polyra_geom.polytope.rounding import Rounded
 from polyra_geom.solve.convex import Convex
 from polyra_geom.solve.least_distance import least_step
 
-_ROUNDS = 40
+_ROUNDS = 40  # a cap on time for a local search
 _MAX_BLUR = 1e4  # times the rounding at a first centre
-_PLANES_PER_DIMENSION = 30
+_PLANES_PER_DIMENSION = 30  # more give longer strides, from a dearer program
 
 
 def largest_ball(polyhedron: Polyhedron, *, middle: bool = True) -> Ball:

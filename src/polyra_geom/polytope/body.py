@@ -23,7 +23,7 @@ from polyra_geom.solve.frame import Frame
 
 _MAX_EXACT_COLUMNS = 40  # beyond this, whole numbers grow long while equalities are substituted
 _MAX_FACES = 200_000  # about ten seconds
-_MAX_DRAWS = 40
+_MAX_DRAWS = 40  # if half of the points fail each time, one in 1e12 is still missing
 
 
 class Body:

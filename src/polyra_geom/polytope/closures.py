@@ -8,7 +8,7 @@ import numpy as np
 
 from polyra_geom.core.arrays import Bools, Floats
 from polyra_geom.core.errors import SolverError
-from polyra_geom.core.parallel import blocks
+from polyra_geom.core.parallel import CACHED_CELLS, blocks
 from polyra_geom.core.polyhedron import Polyhedron
 from polyra_geom.core.rational import dot
 from polyra_geom.core.tolerance import TINY, TOLERANCE, noise
@@ -16,10 +16,8 @@ from polyra_geom.polytope.double_description import Cell
 from polyra_geom.polytope.planes import Echelon, Planes, Vector, extended, reduced
 from polyra_geom.solve.feasibility import Conflict, find_interior
 
-_SHARED_ROUNDING = (
-    4  # where computed halfspaces meet in a corner, one bears the rounding of several
-)
-_CELLS_PER_BLOCK = 1 << 17
+# Where computed halfspaces meet in a corner, one bears the rounding of several.
+_SHARED_ROUNDING = 4
 
 
 class Closure(NamedTuple):
@@ -64,7 +62,7 @@ def without_constant_halfspaces(polyhedron: Polyhedron) -> Polyhedron:
 def nearly_contains(polyhedron: Polyhedron, points: Floats) -> Bools:
     """Which points meet every halfspace to within the tolerance, each at its own scale."""
     A, b, inside = polyhedron.A, polyhedron.b[:, None], np.empty(len(points), dtype=bool)
-    for block in blocks(len(points), max(1, _CELLS_PER_BLOCK // max(len(b), 1))):
+    for block in blocks(len(points), max(1, CACHED_CELLS // max(len(b), 1))):
         excess = A @ points[block].T - b
         inside[block] = met = (excess <= 0).all(axis=0)
         if not met.all():

@@ -35,11 +35,10 @@ from polyra_geom.polytope.planes import (
     primitive,
 )
 
-_ROUNDING = (
-    4 * EPSILON
-)  # of a computed halfspace's terms: how far its corners may be from those meant
+# Of a computed halfspace's terms: how far its corners may be from those meant.
+_ROUNDING = 4 * EPSILON
 _LARGEST_BODY = 1e4  # more might be a stand-in for no limit, beside which nothing is roundoff
-_CELLS_PER_BLOCK = 1 << 21
+_CELLS_PER_BLOCK = 1 << 21  # 16 MiB of floats
 
 
 class _Meeting:

@@ -17,12 +17,11 @@ from polyra_geom.core.errors import BudgetError
 from polyra_geom.core.parallel import blocks
 from polyra_geom.polytope.planes import Echelon, Vector, combined, extended, negated, tolerant_dot
 
-MAX_RAYS = 50_000
-_USUAL_BITS = (
-    4000  # of a corner of computed halfspaces in eight dimensions; longer ones count for more
-)
+MAX_RAYS = 50_000  # a budget: a cut compares pairs of rays, so its time grows with their square
+# Of a corner of computed halfspaces in eight dimensions; longer ones count for more.
+_USUAL_BITS = 4000
 _FEW_PAIRS = 2000  # from here on, numpy finds the pairs that share planes faster than a loop
-_CELLS_PER_BLOCK = 1 << 23
+_CELLS_PER_BLOCK = 1 << 23  # pairs at a time, which keeps their table to tens of MiB
 
 
 @dataclass

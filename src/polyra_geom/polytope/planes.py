@@ -28,7 +28,7 @@ Vector: TypeAlias = tuple[int, ...]
 Echelon: TypeAlias = tuple[tuple[int, Vector], ...]
 """Equalities, each with the column that it is solved for, which is zero in the later ones."""
 
-_RESIDUE = round(1 / NEGLIGIBLE)
+_RESIDUE = round(1 / NEGLIGIBLE)  # the tolerance, for whole numbers
 
 
 class Planes:

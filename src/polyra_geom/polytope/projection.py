@@ -44,12 +44,12 @@ from polyra_geom.solve.exact import exact_interior
 from polyra_geom.solve.findings import Conflict
 from polyra_geom.solve.scaling import balance
 
+# A budget: each needs a test for redundancy, and the next step squares their number.
 MAX_HALFSPACES = 50_000
 _FEW_PAIRS = {1: 16, 2: 16, 3: 100, 4: 400}
 """By the variables kept: with more pairs to combine at once, building from corners is faster."""
-_LARGE = (
-    20_000  # halfspaces times columns times doomed columns; exact arithmetic takes a second there
-)
+# Halfspaces times columns times doomed columns; exact arithmetic takes a second there.
+_LARGE = 20_000
 _WHOLE_DIGITS = 3  # longer coefficients read better with a decimal point
 _MOST_DIGITS = 40  # twelve written digits, in units that lie far apart
 

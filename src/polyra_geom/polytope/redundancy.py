@@ -14,8 +14,8 @@ from polyra_geom.solve.certificates import adding_up
 from polyra_geom.solve.convex import Convex
 from polyra_geom.solve.feasibility import Conflict, find_interior
 
-_MIN_HALFSPACES_TO_SCREEN = 16
-_CELLS_PER_BLOCK = 1 << 20
+_MIN_HALFSPACES_TO_SCREEN = 16  # screening has a fixed cost, which a few tests do not repay
+_CELLS_PER_BLOCK = 1 << 20  # 8 MiB of floats
 
 
 def needed_halfspaces(polyhedron: Polyhedron) -> Bools:

@@ -10,14 +10,15 @@ from polyra_geom.core.polyhedron import Polyhedron
 from polyra_geom.polytope.rounding import Rounded
 from polyra_geom.solve.convex import Convex
 
-_LANES = 64
-_MAX_REJECTION_DIMENSION = 4
-_MIN_ACCEPTANCE = 0.02
-_STEPS_PER_TASK = 1 << 14  # for each lane
-_TEAMS = 2
-_LEFTOVER_CORRELATION = 0.05
-_ROUND_ENOUGH = 3.0
-_MAX_ROUNDINGS = 8
+_LANES = 64  # chains that step together in vector instructions; a multiple of any vector's width
+_MAX_REJECTION_DIMENSION = 4  # a ball fills 31% of its box here, 16% in five, 8% in six
+_MIN_ACCEPTANCE = 0.02  # rejection is exact, and so worth up to fifty draws for a point
+# For each lane; this bounds the random numbers held, and the wait for Ctrl-C.
+_STEPS_PER_TASK = 1 << 14
+_TEAMS = 2  # fixed, so that a seed gives the same points on any number of cores
+_LEFTOVER_CORRELATION = 0.05  # between a chain's samples; its square would take twice the steps
+_ROUND_ENOUGH = 3.0  # longest axis over shortest; a walk slows with the square of this
+_MAX_ROUNDINGS = 8  # a cap on time; a set that is left less round only needs more steps
 
 
 class Sampler:

@@ -10,7 +10,7 @@ import numpy as np
 
 from polyra_geom.core.arrays import EPSILON, Bools, Floats, Ints
 from polyra_geom.core.errors import SolverError
-from polyra_geom.core.parallel import blocks
+from polyra_geom.core.parallel import CACHED_CELLS, blocks
 from polyra_geom.core.polyhedron import Polyhedron
 from polyra_geom.core.tolerance import ACCURACY, TOLERANCE
 from polyra_geom.polytope.closures import nearly_contains
@@ -24,9 +24,10 @@ from polyra_geom.solve.convex import Convex
 
 FEW_CORNERS = 100
 """Up to this many, exact arithmetic is about as fast as setting up floating point."""
+# Dimensions; in more, the corners can be too many, and Qhull cannot be interrupted.
 _ALWAYS_QHULL = 7
+# A budget for the upper bound on corners, which Qhull would hold in memory.
 _QHULL_CORNERS = 1_000_000
-_CELLS_PER_BLOCK = 1 << 17
 
 
 def most_corners(facets: int, dimension: int) -> int:
@@ -75,7 +76,7 @@ def _solved(rounded: Rounded) -> Floats | None:
         rounded.convex.polyhedron.take(rounded.halfspaces),
     )
     near = 1 - max(ACCURACY, rounded.grain * TOLERANCE / EPSILON)
-    parts = blocks(len(corners), max(1, _CELLS_PER_BLOCK // len(halfspaces)))
+    parts = blocks(len(corners), max(1, CACHED_CELLS // len(halfspaces)))
     packed = np.concatenate([np.packbits(corners[b] @ rounded.A.T > near, axis=1) for b in parts])
     counts = np.bitwise_count(packed).sum(axis=1)
     simple = np.flatnonzero(counts == rounded.dimension)
@@ -83,7 +84,7 @@ def _solved(rounded: Rounded) -> Floats | None:
     others = others[np.unique(packed[others], axis=0, return_index=True)[1]]
     found = []
     for group in [simple, *(others[counts[others] == n] for n in np.unique(counts[others]))]:
-        for block in blocks(len(group), max(1, 8 * _CELLS_PER_BLOCK // len(halfspaces))):
+        for block in blocks(len(group), max(1, 8 * CACHED_CELLS // len(halfspaces))):
             touching: Bools = np.unpackbits(packed[group[block]], axis=1).view(bool)
             on = (np.flatnonzero(touching) % touching.shape[1]).reshape(len(touching), -1)
             points = _meeting_points(halfspaces, on, rounded, corners[group[block]])

@@ -14,9 +14,9 @@ from polyra_geom.polytope.rounding import Rounded
 from polyra_geom.polytope.sampling import Sampler
 from polyra_geom.polytope.vertices import most_corners, rounded_vertices
 
-_EXACT_SIMPLICES = 3_000_000
-_REPLICAS = 32
-_DRAWS = 2048
+_EXACT_SIMPLICES = 3_000_000  # a budget for Qhull's triangulation; past it, an estimate is quicker
+_REPLICAS = 32  # their scatter gives the standard error to about 13%
+_DRAWS = 2048  # for each replica; half the error would take four times as many
 
 
 def is_exact(rounded: Rounded) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 
 from polyra_geom.core.arrays import Bools, Floats, Ints
 from polyra_geom.core.polyhedron import Polyhedron
-from polyra_geom.core.tolerance import TOLERANCE
+from polyra_geom.core.tolerance import TINY, TOLERANCE
 
 
 class Box(NamedTuple):
@@ -61,7 +61,7 @@ def _bounding_halfspaces(polyhedron: Polyhedron) -> tuple[Ints, Ints, Floats]:
     slope = polyhedron.A[halfspaces, columns]
     with np.errstate(over="ignore"):
         reach = polyhedron.b[halfspaces] / np.abs(slope)
-    usual = np.abs(reach) < 1e300
+    usual = np.abs(reach) < 1 / TINY
     return halfspaces[usual], (2 * columns + (slope > 0))[usual], reach[usual]
 
 

@@ -34,9 +34,8 @@ from polyra_geom.solve.findings import Conflict, Interior, Least, Ray
 from polyra_geom.solve.pivoting import RESOLUTION, Basis
 
 _LONGEST_PUSH = 20  # bits; a point is not sent out towards a bound that stands for no limit
-_RELATIVE_PUSH = (
-    -10
-)  # bits of a halfspace's terms: plain to see in floating point, and still nearby
+# Bits of a halfspace's terms: plain to see in floating point, and still nearby.
+_RELATIVE_PUSH = -10
 _LEAST_PUSH = -50  # an inner point has this much slack already
 _HIDDEN = 1 << 36  # a slack this many times below its terms is worth a second push
 

@@ -33,6 +33,7 @@ __all__ = ["Conflict", "Interior", "find_interior", "is_small"]
 SMALL = 3000
 """Halfspaces times squared columns, up to which exact arithmetic costs a few calls of HiGHS."""
 _COST_OF_LONG_NUMBERS = 8  # measured, with 17 digits against 2
+# For changes of scale, beyond one round for each halfspace; then exact arithmetic.
 _SPARE_ROUNDS = 8
 
 

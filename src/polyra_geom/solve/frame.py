@@ -5,7 +5,8 @@ import numpy as np
 from polyra_geom.core.arrays import EPSILON, Bools, Floats
 from polyra_geom.core.tolerance import NEGLIGIBLE, TOLERANCE
 
-_NEWTON_STEPS = 200
+_NEWTON_STEPS = 200  # a cap on time; the method ends as soon as it converges
+# Shares of the way to the boundary, from 0.3% to all but 3%, for a line search.
 _STRIDES = 1 - 0.5 ** np.concatenate([2.0 ** np.arange(-8, 0), np.arange(1, 6)])
 
 

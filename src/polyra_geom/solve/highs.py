@@ -21,7 +21,7 @@ _OPTIONS = {
 }
 # The dual simplex now and then ends without an answer; each of these has a different blind spot.
 _RETRIES: tuple[dict[str, object], ...] = ({"simplex_strategy": 4}, {"presolve": "on"})
-_OUT_OF_REACH = 1e15
+_OUT_OF_REACH = 1e15  # on a problem of size 1, a larger bound leaves a float no digit for the rest
 
 Status = Literal["optimal", "infeasible", "unbounded"]
 _STATUS: dict[str, Status] = {

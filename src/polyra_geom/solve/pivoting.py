@@ -13,8 +13,8 @@ from polyra_geom.core.errors import SolverError
 from polyra_geom.core.rational import Inequality, Vector, combine, dot, in_lowest_terms, terms
 from polyra_geom.core.tolerance import TOLERANCE
 
-RESOLUTION = round(1 / TOLERANCE)
-_FREE = -1
+RESOLUTION = round(1 / TOLERANCE)  # the tolerance, for whole numbers
+_FREE = -1  # no halfspace has this index
 _MAX_WORK = 10**10  # products of machine words; about a minute
 _STEPS_PER_HALFSPACE = 50  # a few are usual
 _PATIENCE = 8  # steps without progress before Bland's rule, which is slow but cannot cycle

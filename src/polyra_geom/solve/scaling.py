@@ -5,7 +5,8 @@ import numpy as np
 from polyra_geom.core.arrays import Bools, Floats
 from polyra_geom.core.tolerance import CLEAR
 
-_PASSES = 6
+_PASSES = 6  # scales are rounded to powers of two, so they need not converge fully
+# Such a spread costs three of sixteen digits, which is not worth a search for scales.
 _WELL_SCALED = 1e3
 _ROUNDOFF_BITS = 24  # a coefficient this far below its halfspace's largest may be a rounded zero
 _MISFIT_BITS = 12  # beyond this, a number counts as not fitting, however far off it is

@@ -18,8 +18,8 @@ FAR = 1e7
 """Each variable is kept within this distance, so that every program has an optimum."""
 _ROUNDING = 10 * TOLERANCE  # what builds up over the pivots of one program
 _WORK_PER_TASK = 1 << 20  # about a millisecond
-_POOL_PER_VARIABLE = 8
-_LEAST_POOL = 128
+_POOL_PER_VARIABLE = 8  # a larger pool is refilled less often, and makes each pivot dearer
+_LEAST_POOL = 128  # so that a small program is pooled whole, and never refilled
 
 
 def maximise(

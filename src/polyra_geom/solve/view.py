@@ -9,7 +9,7 @@ from polyra_geom.core.tolerance import NEGLIGIBLE, TOLERANCE, noise
 from polyra_geom.solve.scaling import balance, halfspace_scales, power_of_two
 
 _ROUNDOFF = 4 * EPSILON  # what is left of a coordinate that should have cancelled
-_HALF_A_ROUNDING = EPSILON / 2 / TOLERANCE
+_HALF_A_ROUNDING = EPSILON / 2 / TOLERANCE  # as a share of `noise`
 
 
 class View:

@@ -13,9 +13,10 @@ from polyra_geom.solve.scaling import balance, power_of_two
 
 NEARBY = (52, 48, 44)
 """Bits kept of each coordinate when a point must hardly move."""
+# Likewise, when it may move far; the fewest come first, as they add up exactly.
 _ANYWHERE = (4, 8, 16, 28, 40, 52)
-_TRIES_PER_POINT = 24
-_CANDIDATES = 1024
+_TRIES_PER_POINT = 24  # four for each number of bits in `_ANYWHERE`
+_CANDIDATES = 1024  # tested in one call of `inside`, to spread that call's fixed cost
 
 
 def confirm(polyhedron: Polyhedron, point: Floats) -> None:

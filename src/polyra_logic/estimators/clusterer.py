@@ -18,12 +18,12 @@ from polyra_logic.learn.rule.settings import RuleSettings
 from polyra_logic.learn.rule.strays import without_strays
 from polyra_logic.tree.nodes import Or, join
 
-_NEIGHBOURS = 8
-_LINKS = 2
-_FILLED_ROWS = 4000
-_MAX_COPIES = 8
-_MAX_FILLED_COLUMNS = 3
-_MIN_ROWS_TO_FILL = 100
+_NEIGHBOURS = 8  # fewer leave chance gaps within a cluster, and more reach across to the next
+_LINKS = 2  # a single pair of mutual neighbours may be chance
+_FILLED_ROWS = 4000  # larger tables leave few chance gaps, and filling them would only cost time
+_MAX_COPIES = 8  # points between the same few neighbours soon add nothing
+_MAX_FILLED_COLUMNS = 3  # in more, triangles between neighbours fill next to none of the space
+_MIN_ROWS_TO_FILL = 100  # with fewer, a row's neighbours often lie in another cluster
 
 
 class SwarmClusterer(ClusterMixin, RegionEstimator):  # type: ignore[misc]

@@ -20,14 +20,14 @@ from polyra_logic.learn.swarm.fit import fit_swarm
 from polyra_logic.query.swarms import member_counts
 from polyra_logic.tree.swarm import Swarm
 
-_DEFAULT_RATE = 0.05
+_DEFAULT_RATE = 0.05  # the customary level of a test
 _CALIBRATION_ROWS, _CALIBRATION_ALARMS = 10_000, 50  # a low rate takes more rows, to show so many
-_ROWS_PER_HELD_OUT = 4
+_ROWS_PER_HELD_OUT = 4  # a quarter sets the threshold, which leaves most rows for the fit
 _FEW_BLOCKS = 4
 """A log of few stretches shows too little of its range, so the threshold aims lower. Simulated logs
 of five stretches gave over twice the alarms asked for, and longer ones about as many as asked."""
-_REFERENCE_ROWS = 2000
-_NEIGHBOURS = 5
+_REFERENCE_ROWS = 2000  # explaining one row sorts all of these for each column
+_NEIGHBOURS = 5  # their median survives two odd rows
 
 
 class SwarmOutlierDetector(OutlierMixin, RegionEstimator):  # type: ignore[misc]

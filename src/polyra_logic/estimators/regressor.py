@@ -17,9 +17,9 @@ from polyra_logic.learn.swarm.fit import fit_swarm
 from polyra_logic.query.swarms import intervals_of_last
 from polyra_logic.tree.swarm import Swarm
 
-_NEIGHBOURS = 10
-_PENALTIES = np.logspace(-9, 2, 12)  # of the trend, for each row
-_HAIRLINE = 0.1  # of the length of all of a row's intervals
+_NEIGHBOURS = 10  # their mean has a third of one row's noise; more would blur curves
+_PENALTIES = np.logspace(-9, 2, 12)  # of the trend, for each row: from none in effect to no trend
+_HAIRLINE = 0.1  # of the length of all of a row's intervals; a thinner gap is put down to chance
 
 
 class SwarmRegressor(RegressorMixin, RegionEstimator):  # type: ignore[misc]

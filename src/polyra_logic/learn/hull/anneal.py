@@ -6,12 +6,15 @@ from polyra_geom.core.arrays import Singles
 from polyra_logic.learn.hull.problem import CLEAR, Problem, unit
 from polyra_logic.learn.hull.smooth import Classifier, minimise, sigmoid, soft_max
 
+# Steps; the rate starts afresh in each run, and the first has farthest to go.
 _ADAM_RUNS = (400, 200, 200, 200)
+# Each fit starts from the last, so planes steepen by degrees to a hard margin.
 _PENALTIES = (1, 1e-1, 1e-2, 1e-3, 1e-4, 1e-5)
+# In standard deviations; each about halves the last, whose fit is then a good start.
 _TEMPERATURES = (0.2, 0.1, 0.05, 0.02, 0.01, 0.005, 0.002, 0.001)
-_SHARPEN_STEPS = 60
-_TIGHTEN_STEPS = 30
-_SWAPS = 2
+_SHARPEN_STEPS = 60  # a stage only starts the next, so it need not converge
+_TIGHTEN_STEPS = 30  # likewise; few, as only the points near the starting edge take part
+_SWAPS = 2  # each costs nearly a whole annealing
 
 
 class Annealer:

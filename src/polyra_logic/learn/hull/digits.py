@@ -6,8 +6,9 @@ from polyra_geom import Polyhedron
 from polyra_geom.core.arrays import Floats, largest_magnitude, rounding_error
 from polyra_geom.core.decimals import around, rounded_normal
 
+# About four, six or eight digits; more would not be worth calling short.
 _COARSENESS = (1e-4, 1e-6, 1e-8)
-_MAX_TILT = 1e-3  # of the positives' extent along a plane's normal
+_MAX_TILT = 1e-3  # of the positives' extent along a normal, so the volume barely moves
 
 
 def with_short_numbers(piece: Polyhedron, positives: Floats, negatives: Floats) -> Polyhedron:

@@ -20,6 +20,7 @@ from polyra_logic.tree.build import halfspaces_of
 from polyra_logic.tree.nodes import And, Or, join
 from polyra_logic.tree.region import Region
 
+# The default of the PCH paper, and a guard against a budget that would fill the memory.
 USUAL_HALFSPACES, MAX_HALFSPACES = 15, 2000
 
 

@@ -12,9 +12,9 @@ from polyra_geom.core.parallel import progress
 from polyra_logic.learn.hull.pch_kernels import BELT_PADDING, refine_plane
 from polyra_logic.learn.hull.problem import Problem, unit
 
-_ROUNDS = 15
-_REFRESHES = 10
-_STEPS_PER_REFRESH = 10
+_ROUNDS = 15  # the published default, of 100 steps each
+_REFRESHES = 10  # of the working sets in a round; fewer are faster, and stray from the full method
+_STEPS_PER_REFRESH = 10  # which makes the published 100 steps
 _STALLED_PULL = float(np.finfo(np.float32).eps)  # less cannot turn a unit normal
 _REPEAT = 2  # a plane gives way if this many times its own negatives are still inside
 _SCALE = 1 / math.sqrt(3)  # the paper's constants suit columns that are uniform on [-1, 1]

@@ -9,10 +9,10 @@ from polyra_geom.core.arrays import Floats
 from polyra_geom.core.jit import kernel
 from polyra_geom.core.tolerance import ACCURACY
 
-SHARPNESS = 4.0
-BELT_PADDING = 0.03
-_NORMAL_STEP = 0.1
-_WEIGHT_STEP = 1e-4
+SHARPNESS = 4.0  # the published default for beta
+BELT_PADDING = 0.03  # likewise for delta
+_NORMAL_STEP = 0.1  # likewise for eta
+_WEIGHT_STEP = 1e-4  # likewise for gamma
 
 
 @kernel

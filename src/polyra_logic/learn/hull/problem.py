@@ -14,8 +14,9 @@ from polyra_geom.points.standardising import Standardiser
 _SINGLE = np.finfo(np.float32)
 CLEAR = 100 * float(_SINGLE.eps)
 """A negative counts as outside if it is this far beyond a plane, which rounding cannot explain."""
+# Thinner directions are lifted to 1 from here; full whitening would magnify more noise.
 _THIN_VARIANCE = 0.25
-_WALK_STEPS = 100
+_WALK_STEPS = 100  # a cap on time; the plane is only a seed
 
 
 class Problem:

@@ -12,10 +12,11 @@ import numpy as np
 from polyra_geom.core.arrays import Singles
 from polyra_logic.learn.hull.problem import Problem, unit
 
-_BATCH = 256
+_BATCH = 256  # rows; more give a steadier gradient, and dearer steps
+# A high rate, as runs are short and columns standardised; an epsilon that float32 resolves.
 _RATE, _ADAM_EPSILON = 0.3, 1e-6
 _LEAST_PROGRESS = float(np.finfo(np.float32).eps)  # the loss is no more exact
-_LEAST_EXPONENT = -30
+_LEAST_EXPONENT = -30  # far below float32's precision, yet clear of its slow subnormal numbers
 
 
 def soft_max(values: Singles) -> tuple[Singles, Singles]:

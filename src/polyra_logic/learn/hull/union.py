@@ -11,10 +11,10 @@ from polyra_logic.learn.hull.smooth import Classifier
 from polyra_logic.learn.rule.outline.fitted import FittedRule
 from polyra_logic.learn.swarm.fit import fit_swarm
 
-_STARTS = 4
-_STEPS = 700
-_MAX_CARVED_COLUMNS = 8
-_MAX_CARVED_ROWS = 20_000
+_STARTS = 4  # a union has local optima; each start costs a whole fit
+_STEPS = 700  # enough to assign rows to pieces, each of which is then fitted afresh
+_MAX_CARVED_COLUMNS = 8  # in more, carving is slow, and random conditions rarely find a gap
+_COUNTED_ROWS = 20_000  # distinct rows are counted among these, to spare sorting them all
 
 
 def groups_against_negatives(problem: Problem, pieces: int, planes: int) -> Ints:
@@ -41,7 +41,7 @@ def groups_by_shape(rows: Floats, pieces: int, rng: np.random.Generator) -> Ints
 def _k_means(points: Singles, count: int, rng: np.random.Generator) -> tuple[Singles, Ints]:
     from scipy.cluster.vq import kmeans2
 
-    count = min(count, len(np.unique(points[:_MAX_CARVED_ROWS], axis=0)))
+    count = min(count, len(np.unique(points[:_COUNTED_ROWS], axis=0)))
     with warnings.catch_warnings(action="ignore"):  # an empty cluster only means one piece less
         centres, labels = kmeans2(points, count, minit="++", rng=rng)
     return centres, labels

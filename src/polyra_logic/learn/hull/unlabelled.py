@@ -13,11 +13,13 @@ from polyra_geom.points.standardising import Standardiser
 from polyra_geom.solve.convex import Convex
 from polyra_logic.learn.rule.outline.fitted import MAX_SLANTED_COLUMNS
 
+# They steer the search, whose time grows with them; the bounds hold all rows.
 _WORKING_ROWS = 20_000
+# The budget limits the facets here, so a price only drops those that cut off nothing.
 _PRICES = Prices(facet=1e-4, coefficient=0.0, negligible=0.0)
 _ROOM_TO_ROUND = 0.01  # of a width: a range this near is kept, as rounding tilts the other facets
 _UNSEEN_CORNER = 0.02  # of a range: 2,500 uniform rows stop about this short of a square's corner
-_DEAR = 1.1  # times the volume
+_DEAR = 1.1  # times the volume; a smaller saving does not pay for breaking the budget or a range
 _MAX_CLIPPED_COLUMNS = 8  # in more, a slanted shape passes every range, and needs all the sides
 
 WayOut: TypeAlias = Literal["overspend", "stick out", "none"]

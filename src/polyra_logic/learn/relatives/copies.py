@@ -19,9 +19,9 @@ _RADII = np.geomspace(1e-6, 0.1, 64)
 """The distances at which near copies are sought, in standard deviations per column."""
 _GAP, _GROWTH, _STANDARD_ERRORS = 3.0, 2.0, 4.5
 """By chance, `_GAP` times the distance takes in at least `_GAP` times the pairs, not `_GROWTH`."""
-_LEAST_ROWS = 20
-_TREE_COLUMNS = 8
-_SCALING_ROWS = 1024
+_LEAST_ROWS = 20  # fewer have too few pairs to tell a gap from chance
+_TREE_COLUMNS = 8  # a k-d tree slows down in more, so wider rows are projected to so many
+_SCALING_ROWS = 1024  # they give a normal column's deviation to about 2%
 
 
 def originals_of(rows: Floats) -> Ints | None:
@@ -64,7 +64,8 @@ def _all_differ(rows: Floats) -> bool:
 
 
 def _row_blocks(rows: Floats) -> list[slice]:
-    return list(blocks(len(rows), max(1, CACHED_CELLS // rows.shape[1])))
+    # Work on a block holds two copies of it.
+    return blocks(len(rows), max(1, CACHED_CELLS // (2 * rows.shape[1])))
 
 
 def _exact_originals(rows: Floats) -> tuple[Ints, Ints]:

@@ -9,7 +9,7 @@ import numpy as np
 from polyra_geom.core.arrays import Floats, Ints
 from polyra_logic.learn.relatives.steps import typical
 
-_PAIRS = 1024
+_PAIRS = 1024  # they tell a share such as `_SELDOM` to about 0.01
 _SELDOM, _EVEN = 0.08, 0.55
 """Noise `_SELDOM` exceeds the step to a random row, or else is of one size: normal noise is
 typically 0.68 of its root mean square, and the steps within a long tail are far less."""

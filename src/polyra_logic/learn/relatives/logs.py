@@ -12,8 +12,9 @@ import numpy as np
 from polyra_geom.core.arrays import Bools, Floats, Ints
 from polyra_logic.learn.relatives.steps import typical
 
-_LEAST_ROWS = 40
-_PLACES = 1024  # rows at which the bends are measured
+_LEAST_ROWS = 40  # ten short lags; fewer cannot show a log beyond chance
+_PLACES = 1024  # rows at which the bends are measured; they tell a share to about 2%
+# The short lag doubles a random walk's bend; the long one sees slow drift under noise.
 _SHORT_LAG, _LONG_LAGS_PER_TABLE = 4, 100
 _LEAST_LEAD = 0.15
 """The longer lag must bend more, net, at this share of the places, and beyond chance."""
@@ -34,7 +35,7 @@ _MAX_KEYS, _TREND_DEGREE = 4, 3
 _FORGOTTEN = 0.8
 """A log has forgotten a row once it is this share of a random step away from it."""
 _MEMORIES_PER_BLOCK = 6  # so that few rows of a block have relatives in the next
-_LEAST_BLOCKS = 5
+_LEAST_BLOCKS = 5  # so that leaving one out keeps four fifths of the rows
 
 
 def count_blocks(rows: Floats) -> int | None:

@@ -9,27 +9,26 @@ import numpy as np
 
 from polyra_geom.core.arrays import Floats, Ints, Singles
 from polyra_geom.core.jit import kernel, larger
-from polyra_geom.core.primitives import project, unsigned
+from polyra_geom.core.primitives import TILE, project, unsigned
+from polyra_geom.core.tolerance import FAR_IN_SINGLES
 
-WIDTH = 32
-_TILE = 256
-_CANDIDATES = 3
+WIDTH = 32  # directions in a group; more grade more smoothly, and every leaf stores a slab for each
+_CANDIDATES = 3  # the widest of so many random directions splits; more would make the trees alike
 _FLOOR = 0.02  # deviations below this share of the spread all count as none
 _OFF_CENTRE = 0.3  # the weight of the distance from a slab's middle, which grades the inside too
-_FAR = 1e15
 
 
 @kernel
 def project_rows(points: Floats, directions: Floats) -> Singles:
     """Points come as columns, and leave as rows. A point's values never depend on the others."""
     n = points.shape[1]
-    values, along = np.empty((n, len(directions)), np.float32), np.empty(_TILE)
-    for start in range(0, n, _TILE):
-        count = min(_TILE, n - start)
+    values, along = np.empty((n, len(directions)), np.float32), np.empty(TILE)
+    for start in range(0, n, TILE):
+        count = min(TILE, n - start)
         for k in range(len(directions)):
             project(points, start, count, directions[k], along)
             for i in range(count):
-                values[start + i, k] = min(max(along[i], -_FAR), _FAR)
+                values[start + i, k] = min(max(along[i], -FAR_IN_SINGLES), FAR_IN_SINGLES)
     return values
 
 
@@ -85,10 +84,10 @@ def grow(
 @kernel
 def measure(targets: Singles, values: Singles, nodes: Ints, cuts: Singles, out: Singles) -> None:
     """How far each target lies beyond the slabs of its leaf."""
-    work = np.empty((5, _TILE), np.uint32)
+    work = np.empty((5, TILE), np.uint32)
     place, moving, first, second, third = work[0], work[1], work[2], work[3], work[4]
-    for start in range(0, len(targets), _TILE):
-        tile = targets[start : start + _TILE]
+    for start in range(0, len(targets), TILE):
+        tile = targets[start : start + TILE]
         for i in range(len(tile)):
             place[i], moving[i] = 0, i
         count = len(tile) * (nodes[0, 0] >= 0)

@@ -20,13 +20,13 @@ from polyra_logic.learn.relatives.copies import fingerprints
 from polyra_logic.learn.scores.forest_kernels import WIDTH, grow, measure, project_rows
 from polyra_logic.learn.swarm.columns import column_order
 
-FOLDS = 4
-_MAX_SAMPLE = 8192
-_SHRINKAGE = 0.02
-_LEAST_SPREAD = 0.1
+FOLDS = 4  # each row is left out by one tree of a group, and each tree sees three quarters
+_MAX_SAMPLE = 8192  # rows for a tree, which bounds its memory and depth on a table of any size
+_SHRINKAGE = 0.02  # added to each variance, so whitening stretches no direction more than sevenfold
+_LEAST_SPREAD = 0.1  # in standard deviations, so a flat direction counts at most tenfold
 _JITTER = 1e-3  # gives the difference of two equal rows a direction
-_MAX_WHITENED = 2048
-_ROWS_PER_TASK = 8192
+_MAX_WHITENED = 2048  # columns; whitening takes time that grows with their cube
+_ROWS_PER_TASK = 8192  # enough to reuse a tree while it is in the cache, and still a prompt Ctrl-C
 
 
 class Recipe(NamedTuple):
@@ -38,14 +38,19 @@ class Recipe(NamedTuple):
     sample: int = _MAX_SAMPLE
 
 
-_SPARSE = Recipe(("sparse",), WIDTH, 2)
+_SPARSE = Recipe(("sparse",), WIDTH, 2)  # for anomalies in a few of many columns
+# For those in one column, and for columns of few values.
 _UPRIGHT = Recipe(("axis", "axis", "plain", "white"), WIDTH // 2, 1)
+# For those that break a relation between columns.
 _ALONG_DATA = Recipe(("difference", "plain", "white", "white"), WIDTH // 4, 1)
+# Few rows, and so large leaves, in every kind of direction.
 _COARSE = Recipe(("axis", "sparse", "plain", "white"), WIDTH, 1, 24)
 FOR_ANOMALIES = (_SPARSE, _UPRIGHT, _SPARSE, _ALONG_DATA, _SPARSE, _UPRIGHT, _UPRIGHT, _ALONG_DATA)
 FOR_HIDDEN_ANOMALIES = (_COARSE, _COARSE._replace(sample=12))
 """A small sample rarely holds an anomaly, so those in the training rows cannot hide each other."""
+# Differences of rows point from one class to another.
 _BETWEEN = Recipe(("difference", "plain", "white", "white"), WIDTH // 2, 1)
+# Fine trees follow a boundary, and coarse ones smooth it.
 FOR_CLASSES = (_BETWEEN, _BETWEEN._replace(sample=16))
 
 

@@ -16,7 +16,8 @@ from polyra_geom.core.tolerance import UNCHANGED
 if TYPE_CHECKING:
     from polyra_logic.learn.swarm.extremes import Extremes
 
-_MAX_PENDING = 1 << 20
+_MAX_PENDING = 1 << 20  # entries gathered before they are merged: tens of MiB, for few sorts
+# Expected among those left out; more are steadier, and each fold costs a fit.
 _ENOUGH_MISSED_BLOCKS = 2
 LOG_FOLDS = 5
 """The stretches of a log are dealt out to this many folds."""

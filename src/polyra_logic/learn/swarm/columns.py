@@ -12,10 +12,10 @@ from polyra_geom.points.standardising import scale_of_constants, varies
 from polyra_logic.learn.swarm.selection import Selection
 
 _FLAT_VARIANCE = 1e-8  # whitening stretches a flat direction by its root, which rounding can bear
-_COVARIANCE_ROWS = 1 << 15
+_COVARIANCE_ROWS = 1 << 15  # they give a correlation to under 0.01
 _ROWS_PER_COLUMN, _LEAST_ROWS_PER_COLUMN = 40, 8
 """Rows for a good covariance; and the fewest with which whitening was measured to keep coverage."""
-_MAX_SLANTED_COLUMNS = 64
+_MAX_SLANTED_COLUMNS = 64  # whitening costs the square of the columns for each row
 _BALANCE_DIGITS = 5  # so that rounding cannot order columns that are alike
 _STRAY_DEVIATIONS = 6
 """A row is a stray this far beyond a typical row's radius; no normal row in a billion is."""

@@ -9,8 +9,8 @@ from polyra_logic.learn.swarm.columns import Columns
 
 BLOCK = 32
 """Members come in groups that use only this many directions, which a scan projects on once."""
-MEMBERS_PER_BLOCK = 128
-_MAX_BLOCKS = 256
+MEMBERS_PER_BLOCK = 128  # more share the cost of projecting, and are more alike
+_MAX_BLOCKS = 256  # later members reuse them, which bounds the table that `contains` projects on
 
 
 def draw_directions(columns: Columns, n_members: int, rng: np.random.Generator) -> Floats:

@@ -10,13 +10,13 @@ import numpy as np
 
 from polyra_geom.core.arrays import Floats, Ints, rounding_error
 from polyra_geom.core.parallel import blocks, run
-from polyra_geom.core.primitives import aligned
+from polyra_geom.core.primitives import TILE, aligned
 from polyra_logic.learn.swarm import scan_kernels as scan
 from polyra_logic.learn.swarm import tree_kernels as kdtree
 
-_POINTS_PER_TASK = 1 << 15
+_POINTS_PER_TASK = 1 << 15  # fewer do not repay handing them to a thread
 _KEPT_TILES_PER_COLUMN = 8  # the more columns, the dearer it is to project a tile again
-_MAX_KEPT_TILES = 512
+_MAX_KEPT_TILES = 512  # this bounds the memory that each thread keeps for projections
 _MAX_SORTED_COLUMNS = 24  # in more, all points are about equally far out
 
 
@@ -177,9 +177,9 @@ class ScanIndex:
 
     def __init__(self, points: Floats, order: Ints, directions: Floats, used: slice) -> None:
         """`order` has the row number of each point."""
-        tiles, own = -(-points.shape[1] // scan.TILE), directions[used]
+        tiles, own = -(-points.shape[1] // TILE), directions[used]
         kept = min(tiles, _KEPT_TILES_PER_COLUMN * len(points), _MAX_KEPT_TILES)
-        values = aligned(kept + 1, len(own) * scan.TILE).reshape(kept + 1, len(own), scan.TILE)
+        values = aligned(kept + 1, len(own) * TILE).reshape(kept + 1, len(own), TILE)
         values[-2:] = 0  # the last tile may not be full
         self._arrays = points, own, values, np.empty((tiles, len(own), 2))
         self._offset, self._order = used.start, order

@@ -16,6 +16,7 @@ from polyra_logic.learn.swarm.training_rows import TrainingRows
 from polyra_logic.query.swarms import swarm_holds
 from polyra_logic.tree.swarm import Swarm
 
+# Each fold costs a fit, so a long log is thinned; a wide one keeps enough rows.
 _CELLS_PER_FOLD, _MIN_ROWS_PER_FOLD = 1 << 18, 2000
 _SHARES = 1e-3, 1e3  # the widenings between which the right one is sought
 _HALVINGS = 9  # they find it to within 3%

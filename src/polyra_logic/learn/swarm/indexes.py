@@ -20,7 +20,7 @@ from polyra_logic.learn.swarm.extremes import (
 )
 from polyra_logic.learn.swarm.selection import Selection
 
-MAX_TREE_COLUMNS = 5
+MAX_TREE_COLUMNS = 5  # in more, a tree's boxes rule out too little to beat a scan
 
 
 def tree_pays(n_rows: int, width: int) -> bool:

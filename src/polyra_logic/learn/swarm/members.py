@@ -32,9 +32,9 @@ from polyra_logic.tree.swarm import Slabs
 # A cut that leaves too few rows climbs these shares of the way to where it would leave them all.
 # The paper draws again instead, which need not end.
 _LADDER = np.array([0, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1])
-_MEMBERS_PER_BOXING_MEMBER = 4
-_MAX_TREE_TASK = 2048
-_ROWS_PER_TRIMMING_TASK = 1 << 25
+_MEMBERS_PER_BOXING_MEMBER = 4  # the box around the rows may take a quarter of a small swarm
+_MAX_TREE_TASK = 2048  # members; a tree answers each so fast that a shorter task is mostly overhead
+_ROWS_PER_TRIMMING_TASK = 1 << 25  # times members; this bounds the wait for Ctrl-C
 
 
 class Members:

@@ -11,9 +11,7 @@ import numpy as np
 
 from polyra_geom.core.arrays import Floats, Ints
 from polyra_geom.core.jit import helper, kernel, larger
-from polyra_geom.core.primitives import aligned, project, span
-
-TILE = 256
+from polyra_geom.core.primitives import TILE, aligned, project, span
 
 
 @kernel

@@ -7,8 +7,8 @@ from polyra_geom.core.parallel import thread_count
 from polyra_logic.data.options import check_count, check_share
 from polyra_logic.learn.swarm.calibration import allowed_misses, check_enough_rows, default_coverage
 
-MAX_MEMBERS = 20_000_000
-MAX_SLABS = 1024
+MAX_MEMBERS = 20_000_000  # a guard against a slip: the arrays of so many take gigabytes
+MAX_SLABS = 1024  # likewise, and far beyond any useful member
 
 
 @dataclass(frozen=True)

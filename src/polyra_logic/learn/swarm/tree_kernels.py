@@ -14,8 +14,8 @@ from polyra_geom.core.arrays import Floats, Ints
 from polyra_geom.core.jit import helper, kernel, larger
 from polyra_geom.core.primitives import bound_box, partition, unsigned
 
-FAN_BITS = 5
-FAN = 1 << FAN_BITS
+FAN_BITS = 5  # 32 children fill whole vectors, and a million points take four levels
+FAN = 1 << FAN_BITS  # a power of two, so that shifts find a node's parent
 
 
 @kernel

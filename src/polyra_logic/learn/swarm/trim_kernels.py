@@ -6,7 +6,7 @@ from polyra_geom.core.arrays import Floats, Ints
 from polyra_geom.core.jit import helper, kernel
 from polyra_geom.core.primitives import chance, project, unsigned
 
-_TILE = 512
+_TILE = 512  # points at a time; both buffers together take 8 KiB of the L1 cache
 
 
 @helper

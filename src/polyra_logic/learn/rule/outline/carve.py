@@ -16,13 +16,15 @@ from polyra_logic.query.membership import holds
 from polyra_logic.query.swarms import with_members
 from polyra_logic.tree.swarm import Slabs, Swarm
 
-MAX_PIECES = 96
+MAX_PIECES = 96  # a cap on time, as merging weighs pairs of them; far more than a rule keeps
+# Members are drawn independently, so a few thousand show all that a short rule can.
 _MAX_CLAUSES = 4096
-_LOCAL_MEMBERS = 1000
-_MAX_LOCAL_DIMENSION = 3
-_MIN_LOCAL_ROWS = 200
-_CLAUSES_TRIED = 8
-_PROBES = 160  # points outside the swarm, on which clauses are compared
+_LOCAL_MEMBERS = 1000  # a swarm is fitted for each piece, so it must be cheap
+_MAX_LOCAL_DIMENSION = 3  # in more, so few random members rarely find a gap
+_MIN_LOCAL_ROWS = 200  # with fewer, `_EMPTIED_ROWS` is so large a share that a cut rarely counts
+_CLAUSES_TRIED = 8  # the deepest ones; a winding gap needs several, and each costs an enclosure
+_WITH_TIES = 1.0001  # times a squared radius, so that rounding cannot part rows at equal distances
+_PROBES = 160  # points outside the swarm, on which clauses are compared; they tell a share to 4%
 _EMPTIED_ROWS = 12  # a cut counts if evenly spread rows would put this many into it
 _MISSING_ROWS = 8  # and rows as dense as those beside it this many; in a thin tail, gaps are chance
 
@@ -45,7 +47,6 @@ def split_at_gaps(points: Floats, data: StandardisedRows) -> list[Ints]:
 
 def carve(data: StandardisedRows, swarm: Swarm) -> list[Piece]:
     """Pieces that hold the rows, and from which no clause of the swarm cuts much."""
-    # Members are drawn independently, so a few thousand show all that a short rule can.
     clauses = with_members(swarm, slice(None, None, len(swarm) // _MAX_CLAUSES + 1))
     groups = split_at_gaps(data.points, data)
     whole = [data.enclose(rows) for rows in groups]
@@ -123,8 +124,7 @@ def _density_beside(places: Floats, rows: Floats, rays: Rays) -> Floats:
     nearest, owner = np.unique(squared_distances(places, rows).argmin(axis=1), return_inverse=True)
     squares = squared_distances(rows[:, nearest], rows)
     rank = min(_EMPTIED_ROWS, rows.shape[1] - 1)
-    # A little farther, so that ties count in full.
-    reach = np.maximum(np.partition(squares, rank)[:, rank], ACCURACY) * 1.0001
+    reach = np.maximum(np.partition(squares, rank)[:, rank], ACCURACY) * _WITH_TIES
     volume = rays.ball_volume * reach ** (len(rows) / 2)
     return np.asarray(((squares <= reach[:, None]).sum(axis=1) / volume)[owner])
 

@@ -12,12 +12,14 @@ from polyra_geom.core.arrays import (
     satisfied,
 )
 from polyra_geom.core.decimals import around, rounded_normal
+from polyra_geom.core.tolerance import ACCURACY
 from polyra_geom.points.enclosure import Enclosure
 from polyra_logic.learn.rule.outline.standardised import Piece, StandardisedRows
 
 _ROWS_OF_ROOM = 6  # the outermost row rarely lies farther inside the true edge than this many rows
-_MAX_GROWTH = 0.03
-_COARSENESS = 10.0 ** np.arange(0, -16, -0.5)
+_MAX_GROWTH = 0.03  # for one number, however few the rows; the growth from all of them adds up
+_ROOM_WHEN_WIDENED = 1e-4  # of a sum's range, which leaves its bound about four digits
+_COARSENESS = 10.0 ** np.arange(0, -16, -0.5)  # half a digit at a time, down to a float's last
 
 
 def allowed_growth(n_rows: int, max_growth: float) -> float:
@@ -67,7 +69,7 @@ def widened_for(piece: Polyhedron, rows: Floats, width: Floats) -> Polyhedron:
     if not len(rows):
         return piece
     broken = ~satisfied(piece.A, piece.b, piece.strict, rows).all(axis=1)
-    wider = around(piece.A, rows, 1e-4 * np.abs(piece.A) @ width)
+    wider = around(piece.A, rows, _ROOM_WHEN_WIDENED * np.abs(piece.A) @ width)
     return Polyhedron(piece.A, np.where(broken, wider.b, piece.b))
 
 
@@ -86,7 +88,7 @@ def _depth_of_all_volume(data: StandardisedRows, shape: Enclosure) -> Floats:
     share = np.bincount(cast.facet, cast.weights, len(shape.b)) / cast.weights.sum()
     height = shape.b + np.abs(shape.A) @ data.cell - shape.A @ cast.rays.origin
     width = np.ptp(shape.A @ cast.ends(), axis=1)
-    return np.asarray(np.minimum(height / np.maximum(data.dimension * share, 1e-9), width))
+    return np.asarray(np.minimum(height / np.maximum(data.dimension * share, ACCURACY), width))
 
 
 def _faces_neighbour(

@@ -6,7 +6,8 @@ import numpy as np
 
 from polyra_logic.learn.rule.outline.standardised import Piece, StandardisedRows
 
-_RIM = 0.25  # of a piece's volume
+# Of a piece's volume; a thinner rim holds too few rows, and a thicker one misses the thinning.
+_RIM = 0.25
 
 
 def evenness(data: StandardisedRows, pieces: Sequence[Piece]) -> float:

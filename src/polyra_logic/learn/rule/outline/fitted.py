@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from polyra_geom import Polyhedron
 from polyra_geom.core.arrays import Floats, Ints
 from polyra_geom.core.parallel import blocks
+from polyra_geom.core.tolerance import TINY
 from polyra_geom.solve.convex import Convex
 from polyra_logic.data.names import default_names
 from polyra_logic.learn.rule.outline.budget import Shortener
@@ -23,8 +24,9 @@ from polyra_logic.tree.swarm import Swarm
 
 MAX_SLANTED_COLUMNS = 32
 """With more varying columns, volumes cannot be estimated well, and pieces are upright boxes."""
+# The search's time grows with them; rows that it misses are taken in afterwards.
 _WORKING_ROWS = 20_000
-_ASSIGNED_ROWS = 400_000
+_ASSIGNED_ROWS = 400_000  # this bounds the table of each row's depth in each piece
 
 
 class FittedRule:
@@ -161,7 +163,7 @@ class FittedRule:
 
 
 def _depth(piece: Polyhedron, rows: Floats, width: Floats) -> Floats:
-    scale = np.abs(piece.A) @ width + 1e-300
+    scale = np.abs(piece.A) @ width + TINY
     return np.asarray(((rows @ piece.A.T - piece.b) / scale).max(axis=1, initial=-np.inf))
 
 

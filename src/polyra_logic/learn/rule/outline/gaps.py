@@ -4,11 +4,11 @@ import numpy as np
 
 from polyra_geom.core.arrays import Bools, Floats
 
-_MIN_SHARE = 0.04
+_MIN_SHARE = 0.04  # of the range; a narrower gap saves too little volume to pay for another piece
 _EMPTIED_ROWS = 15  # a gap counts if evenly spread rows would put this many into it
 _LONE_GAP = 0.5  # the share that a gap needs to set even a single row apart
-_STARTS = 4
-_ROUNDS = 6
+_STARTS = 4  # principal axes, and as many random rows; each is a chance to find a slanted gap
+_ROUNDS = 6  # of two-means for each metric; where there is a clear gap, it settles quickly
 
 
 def widest_gap(points: Floats, cell: Floats, rng: np.random.Generator) -> Bools | None:

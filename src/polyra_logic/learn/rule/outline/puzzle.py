@@ -16,8 +16,9 @@ from polyra_geom.core.arrays import Floats, Ints
 from polyra_geom.points.enclosure import Enclosure, without_facet
 from polyra_logic.learn.rule.outline.standardised import Piece, StandardisedRows
 
-_NEIGHBOURS = 4
-_ROUNDS = 3
+_NEIGHBOURS = 4  # merges tried for each piece, which keeps the work in step with the pieces
+_ROUNDS = 3  # of refitting and merging; each later one finds less to merge
+_LEAST_VOLUME = 1e-3  # of the smallest piece; it keeps the ratio of two tiny estimates near 1
 _HOPELESS = 1.5  # in log volume, more than settling ever wins back
 _ALWAYS_SETTLED = 4  # with so few pieces, no merge is judged by its first estimate
 
@@ -196,7 +197,7 @@ class Puzzle:
         # The difference is far less noisy than the two volumes, unless it is most of them.
         if gained < before:
             after = before + gained - lost
-        floor = 1e-3 * min(piece.shape.volume for piece in old)
+        floor = _LEAST_VOLUME * min(piece.shape.volume for piece in old)
         return math.log((max(after, 0) + floor) / (before + floor))
 
     def _own_rows(self, *pieces: Piece) -> Ints:

@@ -14,8 +14,10 @@ from polyra_geom.points.ray_kernels import least_depths
 from polyra_geom.points.standardising import Standardiser
 
 _ROWS_PER_LEVEL = 10  # a column with this many rows for each distinct value is discrete
-_MAX_FACET_PRICE = 0.15
-_DETAIL = 0.04  # of `max_growth`
+_MIN_FACET_PRICE = 1e-5  # even with no growth allowed, a facet must cut off something
+_MAX_FACET_PRICE = 0.15  # in many dimensions, a higher one would leave only boxes
+_WITH_TIES = 1.001  # so that a point halfway between two levels moves, however it was rounded
+_DETAIL = 0.04  # of `max_growth`, so that it takes 25 such changes to use that up
 
 
 class StandardisedRows:
@@ -58,7 +60,7 @@ class StandardisedRows:
         points = points.copy()
         for axis, levels in self._levels.items():
             nearest = levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, points[axis])]
-            close = np.abs(nearest - points[axis]) <= 1.001 * self.cell[axis]
+            close = np.abs(nearest - points[axis]) <= _WITH_TIES * self.cell[axis]
             points[axis, close] = nearest[close]
         return points
 
@@ -69,7 +71,9 @@ class StandardisedRows:
         share of volume is a smaller share of each length in more dimensions, so prices rise there.
         """
         facet = min(self.max_growth * self.dimension**2 / 40, _MAX_FACET_PRICE)
-        return Prices(max(facet, 1e-5), (2 + self.dimension) / n_rows, self.max_growth / 20)
+        return Prices(
+            max(facet, _MIN_FACET_PRICE), (2 + self.dimension) / n_rows, self.max_growth / 20
+        )
 
     def least_detail(self, some: Sequence[Piece], every: Sequence[Piece]) -> float:
         """The share of some pieces below which a change is too small a part of the whole rule."""

@@ -14,7 +14,8 @@ BackendLike: TypeAlias = Backend | Literal["lp", "sample"] | None
 def resolve_backend(backend: BackendLike) -> Backend:
     """The backend that a `backend=` argument stands for. The default proves its answers."""
     if backend is None or backend == "lp":
-        return LPBackend()
+        # Only the last witness of a search is worth moving onto its equalities.
+        return LPBackend(exact_witnesses=False)
     if backend == "sample":
         return SampleBackend()
     if isinstance(backend, Backend) and not isinstance(backend, type):

@@ -17,8 +17,8 @@ from polyra_logic.learn.scores.graded import FOLDS
 from polyra_logic.learn.scores.grading import GradedScore, scores_of_stretches
 from polyra_logic.learn.swarm.calibration import allowed_misses, rows_to_vouch_for
 from polyra_logic.learn.swarm.fit import fit_swarm
-from polyra_logic.query.swarms import member_counts
 from polyra_logic.tree.swarm import Swarm
+from polyra_logic.tree.swarm_arrays import member_counts
 
 _DEFAULT_RATE = 0.05  # the customary level of a test
 _CALIBRATION_ROWS, _CALIBRATION_ALARMS = 10_000, 50  # a low rate takes more rows, to show so many

@@ -14,8 +14,8 @@ from polyra_logic.data.tables import Table
 from polyra_logic.estimators.base import RegionEstimator
 from polyra_logic.learn.relatives import find_relatives
 from polyra_logic.learn.swarm.fit import fit_swarm
-from polyra_logic.query.swarms import intervals_of_last
 from polyra_logic.tree.swarm import Swarm
+from polyra_logic.tree.swarm_arrays import intervals_of_last
 
 _NEIGHBOURS = 10  # their mean has a third of one row's noise; more would blur curves
 _PENALTIES = np.logspace(-9, 2, 12)  # of the trend, for each row: from none in effect to no trend

@@ -18,7 +18,6 @@ from polyra_logic.mip.ranges import ranges, reach, within
 from polyra_logic.mip.rows import Expression, Program
 from polyra_logic.mip.scales import MAX_M, Scales
 from polyra_logic.query.independence import used_names
-from polyra_logic.query.swarms import unconditional_members, worst_members
 from polyra_logic.rewrite.normal_forms import expand_leaves
 from polyra_logic.rewrite.simplify import simplify
 from polyra_logic.tree.build import polyhedron_of
@@ -113,7 +112,7 @@ class Formulation:
                 continue
             skipped = np.array([(leaf, member) in self._cuts for member in range(len(leaf))])
             for _ in range(_MEMBERS_PER_CUT):
-                (depth,), (member,) = worst_members(leaf, own, skipped)
+                (depth,), (member,) = leaf.worst_clauses(own, skipped)
                 if depth > 0:
                     skipped[member] = True
                     self._add_member(leaf, int(member))
@@ -147,7 +146,7 @@ class Formulation:
         if isinstance(leaf, Hull):
             self._add_cut(leaf, leaf.pulled_back(leaf.geometry.slabs))
             return
-        for member in unconditional_members(leaf)[: len(leaf.variables)].tolist():
+        for member in np.flatnonzero(leaf.clauses_met_by_outer()).tolist():
             self._add_member(leaf, member)
         for column in positions(leaf.variables, self._names):  # or the first solve may be unbounded
             for side in np.flatnonzero(np.isfinite(self.scales.ends[:, column])):

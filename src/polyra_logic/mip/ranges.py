@@ -89,7 +89,7 @@ def ranges(region: Region) -> Floats | None:
         with suppress(BudgetError):
             if any(kind is Or for kind, _ in brancher.junctions.values()):
                 ends = np.array(exact_bounds(_with_outlines(region), steps))
-            if brancher.swarms and not np.isfinite(ends).all():
+            if brancher.leaves and not np.isfinite(ends).all():
                 ends = np.array(exact_bounds(region, steps))
     except EmptyError:
         return None

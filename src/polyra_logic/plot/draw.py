@@ -18,9 +18,9 @@ from polyra_logic.query.pieces import polytopes
 from polyra_logic.rewrite.substitute import slice_at
 from polyra_logic.tree.build import box
 from polyra_logic.tree.hull import Hull
-from polyra_logic.tree.nodes import And, leaves
+from polyra_logic.tree.nodes import And, leaves, training_rows_in
 from polyra_logic.tree.region import Region
-from polyra_logic.tree.swarm import swarms_in, training_rows_in
+from polyra_logic.tree.swarm import swarms_in
 
 _PIXELS = 600
 _MAX_PIECES = 300

@@ -1,7 +1,7 @@
 """Splitting a tree into convex cases, one violated clause at a time.
 
 A *literal* is a node of a circuit, `n`, or its negation, `~n`. A branch is a polyhedron of the
-halfspaces assumed so far, and the clauses (Ors, swarms and hulls) that are still to be met.
+halfspaces assumed so far, and the clauses (Ors, and other leaves) that are still to be met.
 """
 
 from __future__ import annotations
@@ -16,20 +16,15 @@ import numpy as np
 from polyra_geom import Polyhedron
 from polyra_geom.core.arrays import Bools, Floats, Ints, satisfied
 from polyra_geom.core.tolerance import TINY, TOLERANCE, noise
+from polyra_geom.polytope.ranges import ranges_over
 from polyra_geom.solve.certificates import excess_share
 from polyra_geom.solve.scaling import balance
 from polyra_logic.data.names import positions, widen
 from polyra_logic.query.circuit import Circuit
-from polyra_logic.query.swarms import (
-    members_in_doubt,
-    possible_cuts,
-    unconditional_members,
-    worst_members,
-)
-from polyra_logic.tree.hull import Hull
+from polyra_logic.query.whole_sums import Lattice
+from polyra_logic.tree.leaf import Case, Leaf, Ranges
 from polyra_logic.tree.nodes import And
 from polyra_logic.tree.region import Region
-from polyra_logic.tree.swarm import Swarm
 
 
 @dataclass(frozen=True)
@@ -40,19 +35,19 @@ class Branch:
     row_levels: Ints
     clauses: dict[int, int]
     settled: dict[int, Bools]
-    """For each swarm, the members that the rows already meet."""
+    """For each leaf that must hold, those of its own clauses that the rows already meet."""
     level: int = 0
+    lattice: Lattice = Lattice()  # noqa: RUF009 (it is immutable)
 
 
 class Violation(NamedTuple):
-    """A clause that a point breaks; for a swarm, also the member."""
+    """A clause that a point breaks; for a leaf, also which of its own clauses."""
 
     literal: int
-    member: int = -1
+    point: Floats
+    clause: int = 0
     depths: Floats | None = None
     """How badly the point breaks each node, which orders the alternatives."""
-    cut: Polyhedron | None = None
-    """For an exact hull, the facet that the point lies beyond."""
 
 
 class Brancher(Circuit):
@@ -60,7 +55,9 @@ class Brancher(Circuit):
 
     def __init__(self, region: Region) -> None:
         super().__init__(region)
-        self._restore = np.argsort(self.order)
+        self.region, self._restore = region, np.argsort(self.order)
+        self.periodic = [node for node, (leaf, _) in self.leaves.items() if len(leaf.whole_sums())]
+        """The nodes about whole numbers, which can be split without end."""
 
     @cached_property
     def _row_scale(self) -> Floats:
@@ -90,18 +87,16 @@ class Brancher(Circuit):
             elif self.is_conjunction(literal):
                 stack.extend(reversed(self.operands(literal)))
             else:
-                clauses.setdefault(literal, branch.level)
-                if (swarm := self.swarm_to_meet(literal)) is not None and literal not in settled:
-                    plain = unconditional_members(swarm)[: len(self.names)]
-                    parts.extend(self.member(swarm, member)[1] for member in plain)
-                    settled[literal] = np.isin(np.arange(len(swarm)), plain)
-                if (hull := self.hull_to_meet(literal)) is not None:
-                    parts.append(self._widened(hull.pulled_back(hull.geometry.box()), hull))
+                if (leaf := self.leaf_to_meet(literal)) is not None and literal not in settled:
+                    parts.append(self.widened(leaf.outer(), leaf))
+                    settled[literal] = leaf.clauses_met_by_outer()
+                if leaf is None or not settled[literal].all():
+                    clauses.setdefault(literal, branch.level)
         if planes:
             parts.insert(0, self._planes(np.array(planes)))
         rows = branch.rows.intersect(*parts) if parts else branch.rows
         levels = np.append(branch.row_levels, np.full(len(rows) - len(branch.rows), branch.level))
-        return Branch(rows, levels, clauses, settled, branch.level)
+        return Branch(rows, levels, clauses, settled, branch.level, branch.lattice)
 
     def is_conjunction(self, literal: int) -> bool:
         """Whether a literal is an And, or a negated Or."""
@@ -113,32 +108,19 @@ class Brancher(Circuit):
         children = self.junctions[max(literal, ~literal)][1]
         return children if literal >= 0 else [~child for child in children]
 
-    def swarm_to_meet(self, literal: int) -> Swarm | None:
-        """The swarm, if the literal says that all of its members hold."""
-        swarm, negated = self.swarms.get(max(literal, ~literal), (None, False))
-        return swarm if negated == (literal < 0) else None
+    def leaf_to_meet(self, literal: int) -> Leaf | None:
+        """The leaf, if the literal says that the point lies in it, and it is no halfspace."""
+        leaf, negated = self.leaves.get(max(literal, ~literal), (None, False))
+        return leaf if negated == (literal < 0) else None
 
-    def hull_to_meet(self, literal: int) -> Hull | None:
-        """The exact hull, if the literal says that the point lies in it."""
-        hull, negated = self.hulls.get(max(literal, ~literal), (None, False))
-        return hull if negated == (literal < 0) else None
+    def ranges(self, leaf: Leaf, rows: Polyhedron) -> Ranges:
+        """How far a polyhedron reaches along directions over a leaf's variables."""
+        return lambda directions: ranges_over(rows, widen(directions, leaf.variables, self.names))
 
-    def member(self, swarm: Swarm, member: int) -> tuple[Polyhedron, Polyhedron]:
-        """A member's condition and consequent, over this circuit's variables."""
-        condition, consequent = swarm.member_polyhedra(member)
-        return self._widened(condition, swarm), self._widened(consequent, swarm)
-
-    def possible_cuts(self, swarm: Swarm, rows: Polyhedron) -> dict[int, Iterator[Polyhedron]]:
-        """By member, the convex parts of what it excludes, less those that surely miss `rows`."""
-        possible = possible_cuts(swarm, widen(swarm.directions, swarm.variables, self.names), rows)
-
-        def parts(member: int) -> Iterator[Polyhedron]:
-            condition, consequent = self.member(swarm, member)
-            ends = np.column_stack([end[member] for end in swarm.consequents[1:]])
-            for row in np.flatnonzero(possible[member][np.isfinite(ends)]).tolist():
-                yield condition.intersect(consequent.beyond(row))
-
-        return {m: parts(m) for m in np.flatnonzero(possible.any(axis=(1, 2))).tolist()}
+    def cases_outside(self, leaf: Leaf, rows: Polyhedron, point: Floats) -> Iterator[Case]:
+        """A leaf's complement within some rows, over this circuit's variables."""
+        for case in leaf.split_outside(self._own(leaf, point), self.ranges(leaf, rows)):
+            yield Case(self.widened(case.polyhedron, leaf), case.clause)
 
     def depths(self, branch: Branch, points: Floats, unit: Floats | None = None) -> Floats:
         """By node and point: positive where the node is false, and more so the farther off."""
@@ -147,11 +129,9 @@ class Brancher(Circuit):
         distance = np.abs(planes.A @ points.T - planes.b[:, None]) * scale[:, None] + TINY
         holds = satisfied(planes.A, planes.b, planes.strict, points)
         depths[: len(planes)] = np.where(holds, -distance, distance)
-        for node, (swarm, negated) in self.swarms.items():
-            depth, _ = self._worst(swarm, points, branch.settled.get(~node if negated else node))
-            depths[node] = np.where(depth, depth, -TINY) * (-1 if negated else 1)
-        for node, (hull, negated) in self.hulls.items():
-            depth = hull.depths(points[:, positions(hull.variables, self.names)])
+        for node, (leaf, negated) in self.leaves.items():
+            skip = branch.settled.get(~node if negated else node)
+            depth, _ = leaf.worst_clauses(self._own(leaf, points), skip)
             depths[node] = np.where(depth, depth, -TINY) * (-1 if negated else 1)
         self.propagate(depths, np.maximum, np.minimum)
         return depths
@@ -165,32 +145,44 @@ class Brancher(Circuit):
         broken = signed(depths, literals)
         if broken.max() <= 0:
             doubtful = self._in_doubt(branch, depths, self._close_planes(branch.rows, point))
-            return Violation(doubtful[0], depths=depths) if doubtful else None
-        literal = int(literals[broken.argmax()])
-        if (hull := self.hull_to_meet(literal)) is not None:
-            cut = hull.cut(point[positions(hull.variables, self.names)])
-            A, b = widen(cut.A, hull.variables, self.names), cut.b
-            # A cut that misses the point by a rounding would be made again and again.
-            b = np.minimum(b, A @ point - 2 * noise(A, b, point))
-            return Violation(literal, cut=Polyhedron(A, b))
-        if (swarm := self.swarm_to_meet(literal)) is None:
-            return Violation(literal, depths=depths)
-        return Violation(
-            literal, int(self._worst(swarm, point[None], branch.settled[literal])[1][0])
-        )
+            return Violation(doubtful[0], point, depths=depths) if doubtful else None
+        if self.periodic:  # the other clauses may end what would go on for ever
+            last = np.isin(np.maximum(literals, ~literals), self.periodic)
+            broken[last] = np.minimum(broken[last], 0 if (broken[~last] > 0).any() else np.inf)
+        literal, clause = int(literals[broken.argmax()]), 0
+        if (leaf := self.leaf_to_meet(literal)) is not None and len(branch.settled[literal]) > 1:
+            clause = leaf.worst_clauses(self._own(leaf, point[None]), branch.settled[literal])[1][0]
+        return Violation(literal, point, int(clause), depths)
 
-    def swarm_in_doubt(self, branch: Branch, point: Floats) -> Violation | None:
-        """For a witness that misses its flat rows: a clause whose swarm it may not really meet."""
-        if not self.swarms or branch.rows.contains(point)[0]:
+    def leaf_in_doubt(self, branch: Branch, point: Floats) -> Violation | None:
+        """For a witness that misses its flat rows: a clause whose leaf it may not really meet."""
+        if not (self.leaves and branch.clauses) or branch.rows.contains(point)[0]:
             return None
+        doubts = {
+            node: leaf.clauses_in_doubt(self._own(leaf, point))
+            for node, (leaf, _) in self.leaves.items()
+        }
+        unknown = np.array([node for node, clauses in doubts.items() if clauses.any()])
         depths = self.depths(branch, point[None])[:, 0]
-        for literal in self._in_doubt(branch, depths, np.array(list(self.swarms))):
-            if (swarm := self.swarm_to_meet(literal)) is None:
-                return Violation(literal, depths=depths)
-            own = point[positions(swarm.variables, self.names)]
-            if (members := members_in_doubt(swarm, own) & ~branch.settled[literal]).any():
-                return Violation(literal, int(members.argmax()))
+        for literal in self._in_doubt(branch, depths, unknown):
+            if self.leaf_to_meet(literal) is None:
+                return Violation(literal, point, depths=depths)
+            if (clauses := doubts[max(literal, ~literal)] & ~branch.settled[literal]).any():
+                return Violation(literal, point, int(clauses.argmax()))
         return None
+
+    def violation_between_wholes(self, branch: Branch, point: Floats) -> Violation | None:
+        """`violation`, for a point that stands for others nearby where only whole numbers differ.
+
+        The clauses that are themselves about whole numbers are taken as met.
+        """
+        clauses = {k: v for k, v in branch.clauses.items() if max(k, ~k) not in self.periodic}
+        rest = replace(branch, clauses=clauses)
+        if (broken := self.violation(rest, point)) is not None or not clauses:
+            return broken
+        depths = self.depths(rest, point[None])[:, 0]
+        doubtful = self._in_doubt(rest, depths, np.array(self.periodic))
+        return Violation(doubtful[0], point, depths=depths) if doubtful else None
 
     def _close_planes(self, rows: Polyhedron, point: Floats) -> Ints:
         """The point stands for an exact one, which may lie on either side of these planes."""
@@ -210,23 +202,11 @@ class Brancher(Circuit):
     def split(self, branch: Branch, broken: Violation, overlap: str = "little") -> Iterator[Branch]:
         """The ways to meet a clause. They may overlap "freely", or "little"."""
         literal, node = broken.literal, max(broken.literal, ~broken.literal)
-        if broken.cut is not None:
-            yield self.assume(replace(branch, level=branch.level + 1), (), broken.cut)
-            return
-        branch = replace(self.without(branch, broken), level=branch.level + 1)
-        if (swarm := self.swarm_to_meet(literal)) is not None:
-            condition, consequent = self.member(swarm, broken.member)
-            yield self.assume(branch, (), condition, consequent)
-            for row in range(len(condition)):
-                yield self.assume(branch, (), condition.take(slice(row)), condition.beyond(row))
-        elif node in self.hulls:
-            hull = self.hulls[node][0]
-            grown = self._widened(hull.pulled_back(hull.geometry.outer_facets()), hull)
-            yield from (self.assume(branch, (), grown.beyond(row)) for row in range(len(grown)))
-        elif node in self.swarms:
-            for parts in self.possible_cuts(self.swarms[node][0], branch.rows).values():
-                yield from (self.assume(branch, (), excluded) for excluded in parts)
+        branch = replace(branch, level=branch.level + 1)
+        if node in self.leaves:
+            yield from self._split_leaf(branch, broken)
         else:
+            branch = self.without(branch, literal)
             options = np.array(self.operands(literal))
             if broken.depths is not None:
                 options = options[np.argsort(signed(broken.depths, options), kind="stable")]
@@ -237,38 +217,55 @@ class Brancher(Circuit):
                 if overlap == "little" and is_plane:
                     refused.append(~option)
 
-    def without(self, branch: Branch, clause: Violation) -> Branch:
-        """The branch with a clause, or one member of it, taken as met."""
-        if clause.member < 0:
-            clauses = {key: level for key, level in branch.clauses.items() if key != clause.literal}
-            return replace(branch, clauses=clauses)
-        members = branch.settled[clause.literal].copy()
-        members[clause.member] = True
-        return replace(branch, settled=branch.settled | {clause.literal: members})
+    def _split_leaf(self, branch: Branch, broken: Violation) -> Iterator[Branch]:
+        literal, node = broken.literal, max(broken.literal, ~broken.literal)
+        leaf, inside = self.leaves[node][0], self.leaf_to_meet(literal) is not None
+        cutter = leaf
+        if inside and node in self.periodic:
+            wholes = [met for k in branch.settled if (met := self.leaf_to_meet(k)) is not None]
+            branch = replace(branch, lattice=branch.lattice.fitted(wholes, branch.rows, self.names))
+            cutter = branch.lattice.thinnest_broken(broken.point, self.names, leaf)
+        cases: Iterable[Case]
+        if inside:
+            own = cutter.split(self._own(cutter, broken.point), broken.clause)
+            cases = (Case(self.widened(rows, cutter), clause) for rows, clause in own)
+        else:
+            cases = self.cases_outside(leaf, branch.rows, broken.point)
+        for rows, clause in cases:
+            after = branch
+            if clause is not None and cutter is leaf:
+                after = self.without(branch, literal, clause if inside else None)
+            elif clause is None and node in self.periodic:
+                after = replace(branch, lattice=branch.lattice.deeper())
+            yield self.assume(after, (), rows)
+
+    def without(self, branch: Branch, literal: int, clause: int | None = None) -> Branch:
+        """The branch with a literal, or one clause of its leaf, taken as met."""
+        if clause is not None:
+            met = branch.settled[literal].copy()
+            met[clause] = True
+            branch = replace(branch, settled=branch.settled | {literal: met})
+            if not met.all():
+                return branch
+        return replace(branch, clauses={k: v for k, v in branch.clauses.items() if k != literal})
 
     def last_crossing(self, point: Floats, ray: Floats) -> float:
         """A length beyond which a ray crosses none of the region's planes."""
-        planes = [(self.halfspaces.A, np.abs(self.halfspaces.b))]
-        for swarm, _ in self.swarms.values():
-            ends = (*swarm.conditions[1:], *swarm.consequents[1:])
-            farthest = max(np.abs(end).max(where=np.isfinite(end), initial=0) for end in ends)
-            planes.append((widen(swarm.directions, swarm.variables, self.names), farthest))
-        for hull, _ in self.hulls.values():
-            around = self._widened(hull.pulled_back(hull.geometry.box()), hull)
-            planes.append((around.A, np.abs(around.b)))
-        longest = 0.0
-        for A, size in planes:
-            rate = np.abs(A @ ray)
-            crosses = rate > TOLERANCE * (np.abs(A) @ np.abs(ray))
-            lengths = (size + np.abs(A @ point))[crosses] / rate[crosses]
-            longest = max(longest, lengths.max(initial=0))
-        return longest
+        far = (self.widened(leaf.far_planes(), leaf) for leaf, _ in self.leaves.values())
+        planes = self.halfspaces.intersect(*far)
+        rate = np.abs(planes.A @ ray)
+        crosses = rate > TOLERANCE * (np.abs(planes.A) @ np.abs(ray))
+        lengths = (np.abs(planes.b) + np.abs(planes.A @ point))[crosses] / rate[crosses]
+        return float(lengths.max(initial=0))
 
-    def _widened(self, rows: Polyhedron, leaf: Region) -> Polyhedron:
-        return Polyhedron(widen(rows.A, leaf.variables, self.names), rows.b)
+    def widened(self, rows: Polyhedron, leaf: Leaf) -> Polyhedron:
+        """Rows over a leaf's variables, as rows over this circuit's."""
+        if leaf.variables == self.names:
+            return rows
+        return Polyhedron(widen(rows.A, leaf.variables, self.names), rows.b, rows.strict)
 
-    def _worst(self, swarm: Swarm, points: Floats, skip: Bools | None) -> tuple[Floats, Ints]:
-        return worst_members(swarm, points[:, positions(swarm.variables, self.names)], skip)
+    def _own(self, leaf: Leaf, points: Floats) -> Floats:
+        return points[..., positions(leaf.variables, self.names)]
 
     def _planes(self, literals: Ints) -> Polyhedron:
         negated = literals < 0

@@ -25,7 +25,7 @@ from polyra_geom.solve.convex import Convex
 from polyra_logic.rewrite.normal_forms import expand_hulls
 from polyra_logic.rewrite.simplify import simplify
 from polyra_logic.tree.build import polyhedron_of
-from polyra_logic.tree.nodes import FALSE, And, Halfspace, Or, fold_tree, leaves
+from polyra_logic.tree.nodes import FALSE, And, Or, fold_tree, leaves, partition
 from polyra_logic.tree.region import Region
 
 FEW_COLUMNS = 4
@@ -36,11 +36,11 @@ _FACES = 50_000
 
 
 class Dissection:
-    """Cuts up a tree without swarms. Each method raises `BudgetError` if that takes too long."""
+    """Cuts up a tree of convex leaves. Each method raises `BudgetError` if that takes too long."""
 
     def __init__(self, region: Region) -> None:
         simple, self._width = simplify(expand_hulls(region)), len(region.variables)
-        halfspaces = list(dict.fromkeys(n for n in leaves(simple) if isinstance(n, Halfspace)))
+        halfspaces = list(dict.fromkeys(partition(leaves(simple))[0]))
         rows = polyhedron_of(halfspaces, region.variables)
         self._planes = Planes(rows.A, rows.b)
         self._formula = _formula(simple, dict(zip(halfspaces, self._planes.literals, strict=True)))
@@ -106,15 +106,16 @@ class Dissection:
         return close.any() and Convex.of(Polyhedron(A[close], b[close], strict=True)) is None
 
 
-def _formula(simple: Region, literals: dict[Halfspace, int]) -> Formula:
+def _formula(simple: Region, literals: dict[Region, int]) -> Formula:
     formula: Formula = []
 
     def add(node: Region, below: list[int]) -> int:
-        if not isinstance(node, Halfspace):
-            own = [literals[child] for child in node.children if isinstance(child, Halfspace)]
-            is_and = not (isinstance(node, Or) or node is FALSE)
-            formula.append(Gate(is_and, own, [gate for gate in below if gate >= 0]))
-        return -1 if isinstance(node, Halfspace) else len(formula) - 1
+        if node in literals:
+            return -1
+        own = [literals[child] for child in node.children if child in literals]
+        is_and = not (isinstance(node, Or) or node is FALSE)
+        formula.append(Gate(is_and, own, [gate for gate in below if gate >= 0]))
+        return len(formula) - 1
 
-    fold_tree(And(simple) if isinstance(simple, Halfspace) else simple, add)
+    fold_tree(And(simple) if simple in literals else simple, add)
     return shuffled(formula)

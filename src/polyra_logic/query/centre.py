@@ -7,8 +7,9 @@ shuts out each convex part of the complement, and the ball moves to the centre o
 import numpy as np
 
 from polyra_geom import Ball, BudgetError, EmptyError, Polyhedron, UnboundedError
+from polyra_geom.core.arrays import Floats
 from polyra_geom.polytope.ball import Obstacles, largest_ball
-from polyra_logic.data.names import widen
+from polyra_logic.data.names import positions, widen
 from polyra_logic.query.decide import is_empty
 from polyra_logic.query.independence import narrowed
 from polyra_logic.query.measure import sample
@@ -16,9 +17,9 @@ from polyra_logic.query.pieces import as_polyhedron, polytopes
 from polyra_logic.query.shape import connected_groups
 from polyra_logic.rewrite.normal_forms import expand_hulls
 from polyra_logic.rewrite.simplify import simplify
-from polyra_logic.tree.nodes import And, Not, operands
+from polyra_logic.tree.leaf import Leaf
+from polyra_logic.tree.nodes import And, Not, is_linear, operands
 from polyra_logic.tree.region import Region
-from polyra_logic.tree.swarm import Swarm, swarms_in
 
 _CANDIDATES = 200
 _STARTS = 6
@@ -33,12 +34,12 @@ def center(region: Region) -> Ball:
     region = expand_hulls(region)
     if (rows := as_polyhedron(region)) is not None:
         return largest_ball(rows)
-    pieces = [] if swarms_in(region) else polytopes(region)
+    pieces = polytopes(region) if is_linear(region) else []
     balls = [largest_ball(piece) for piece in pieces]
     if pieces and len(connected_groups(pieces)) == len(pieces):
         return max(balls, key=lambda ball: ball.radius)
     try:
-        obstacles = Obstacles(_complement(region), len(region.variables))
+        obstacles = Obstacles(_complement(region, witness), len(region.variables))
     except BudgetError:
         if not balls:
             raise
@@ -56,14 +57,17 @@ def center(region: Region) -> Ball:
     return max([*balls, *grown], key=lambda ball: ball.radius)
 
 
-def _complement(region: Region) -> list[Polyhedron]:
+def _complement(region: Region, inside: Floats) -> list[Polyhedron]:
     names, parts = region.variables, []
     for conjunct in operands(simplify(region), And):
-        if not isinstance(conjunct, Swarm):
+        if not (isinstance(conjunct, Leaf) and len(conjunct.clauses_met_by_outer()) > 1):
             parts += polytopes(narrowed(Not(conjunct), names), _MAX_OBSTACLES)
             continue
-        for condition, consequent in map(conjunct.member_polyhedra, range(len(conjunct))):
-            for row in range(len(consequent)):
-                wedge = condition.intersect(consequent.beyond(row))
-                parts.append(Polyhedron(widen(wedge.A, conjunct.variables, names), wedge.b))
+        point = inside[positions(conjunct.variables, names)]
+        for wedge, _ in conjunct.split_outside(point, _anywhere):
+            parts.append(Polyhedron(widen(wedge.A, conjunct.variables, names), wedge.b))
     return parts
+
+
+def _anywhere(directions: Floats) -> tuple[Floats, Floats]:
+    return np.full(len(directions), -np.inf), np.full(len(directions), np.inf)

@@ -15,10 +15,9 @@ from polyra_geom.core.arrays import Ints
 from polyra_logic.data.names import in_summing_order, summing_order
 from polyra_logic.rewrite.simplify import simplify
 from polyra_logic.tree.build import polyhedron_of
-from polyra_logic.tree.hull import Hull
-from polyra_logic.tree.nodes import FALSE, And, Halfspace, Junction, Not, Or
+from polyra_logic.tree.leaf import Leaf, as_leaf
+from polyra_logic.tree.nodes import FALSE, And, Constant, Halfspace, Junction, Not, Or, partition
 from polyra_logic.tree.region import Region
-from polyra_logic.tree.swarm import Swarm
 from polyra_logic.tree.traversal import fold
 
 Value = TypeVar("Value")
@@ -40,8 +39,7 @@ class Circuit:
     Attributes:
         names: The region's variables in summing order, which is `order`.
         halfspaces: Row `i` is node `i`.
-        swarms: For each swarm's node, the swarm and whether it is negated.
-        hulls: Likewise for exact hulls.
+        leaves: For the node of each other leaf, the leaf and whether it is negated.
         junctions: For each other node, its kind and its children.
     """
 
@@ -49,7 +47,7 @@ class Circuit:
         self.order = summing_order(region.variables)
         self.names = in_summing_order(region.variables)
         top = simplify(region, three_valued=three_valued)
-        if not top.variables:
+        if isinstance(top, Constant):
             top = Halfspace([], -1 if top is FALSE else 1)
         heights: dict[Region, int] = {}
 
@@ -57,22 +55,21 @@ class Circuit:
             return heights.setdefault(node, 1 + max(below) if below else 0)
 
         fold(top, lambda node: node.children if isinstance(node, Junction) else (), record_height)
-        nodes = sorted(heights, key=lambda node: (heights[node], not isinstance(node, Halfspace)))
+        halfspaces, others = partition(heights)
+        nodes = [*halfspaces, *sorted(others, key=heights.__getitem__)]
         number = {node: index for index, node in enumerate(nodes)}
         self.nodes, self.root, self.size = nodes, number[top], len(nodes)
-        self.halfspaces = polyhedron_of((n for n in nodes if isinstance(n, Halfspace)), self.names)
-        self.swarms: dict[int, tuple[Swarm, bool]] = {}
-        self.hulls: dict[int, tuple[Hull, bool]] = {}
+        self.halfspaces = polyhedron_of(halfspaces, self.names)
+        self.leaves: dict[int, tuple[Leaf, bool]] = {}
         self.junctions: dict[int, tuple[type[Junction], list[int]]] = {}
         layers = defaultdict(list)
-        for index, node in enumerate(nodes):
+        for index, node in enumerate(nodes[len(halfspaces) :], len(halfspaces)):
             if isinstance(node, And | Or):
                 self.junctions[index] = type(node), [number[child] for child in node.children]
                 layers[heights[node], isinstance(node, And)].append(index)
-            elif isinstance(leaf := node.child if isinstance(node, Not) else node, Swarm):
-                self.swarms[index] = leaf, leaf is not node
-            elif isinstance(leaf, Hull):
-                self.hulls[index] = leaf, leaf is not node
+            else:
+                leaf = as_leaf(node.child if isinstance(node, Not) else node)
+                self.leaves[index] = leaf, leaf is not node
         self._layers = [self._layer(is_and, group) for (_, is_and), group in layers.items()]
 
     def propagate(self, values: NDArray[Any], both: np.ufunc, either: np.ufunc) -> None:

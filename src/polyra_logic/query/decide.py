@@ -7,20 +7,27 @@ from itertools import chain, islice
 
 import numpy as np
 
-from polyra_geom import Backend, BudgetError, LPBackend, Polyhedron, Verdict
+from polyra_geom import Backend, BudgetError, Polyhedron, Verdict
 from polyra_geom.backends import BackendLike, resolve_backend
-from polyra_geom.backends.lp import decide_emptiness
 from polyra_geom.core.arrays import Bools, Floats
 from polyra_geom.solve.witness import snapped_anywhere
 from polyra_logic.data.options import check_count
 from polyra_logic.query.branching import Branch, Brancher
 from polyra_logic.query.circuit import remembered
 from polyra_logic.query.membership import holds
-from polyra_logic.query.swarms import members_missing_from, with_members
 from polyra_logic.rewrite.simplify import simplify
-from polyra_logic.tree.nodes import And, Not, Or, join, operands, over_same_names
+from polyra_logic.tree.leaf import Leaf
+from polyra_logic.tree.nodes import (
+    And,
+    Not,
+    Or,
+    join,
+    operands,
+    over_same_names,
+    partition,
+    training_rows_in,
+)
 from polyra_logic.tree.region import MAX_STEPS, Region
-from polyra_logic.tree.swarm import Swarm, training_rows_in
 
 _FIRST_ROWS = 16
 _ROWS_TRIED = 2000
@@ -60,15 +67,11 @@ class Search:
         self.brancher = remembered(region, Brancher)
         self.backend: Backend = resolve_backend(backend)
         self.budget = budget or Budget()
-        # Only the last witness of a search is worth moving onto its equalities.
-        self._decide = (
-            decide_emptiness if type(self.backend) is LPBackend else self.backend.is_empty
-        )
 
     def is_convex_empty(self, rows: Polyhedron) -> Verdict:
         """The backend's verdict, paid for from the budget."""
         self.budget.spend()
-        return self._decide(rows)
+        return self.backend.is_empty(rows)
 
     def is_empty(self, start: Branch) -> Verdict:
         """Whether a branch holds no point. A witness is in summing order."""
@@ -93,7 +96,7 @@ class Search:
             else:
                 assert verdict.witness is not None, "a backend must give a witness with a no"
                 broken = self.brancher.violation(branch, verdict.witness)
-                broken = broken or self.brancher.swarm_in_doubt(branch, verdict.witness)
+                broken = broken or self.brancher.leaf_in_doubt(branch, verdict.witness)
                 every_level = (2 << branch.level) - 1
                 if broken is None:
                     yield Verdict(False, verdict.witness), branch.rows
@@ -101,8 +104,10 @@ class Search:
                 else:
                     cause = 1 << branch.clauses[broken.literal]
                     node = max(broken.literal, ~broken.literal)
-                    if broken.depths is not None and node in self.brancher.swarms:
-                        cause = every_level  # each row had a say in which members are tried
+                    if node in self.brancher.periodic or (
+                        node in self.brancher.leaves and broken.literal not in branch.settled
+                    ):
+                        cause = every_level  # each earlier choice had a say in the cases
                     choices.append(_Choice(self.brancher.split(branch, broken), cause))
             branch = _next_branch(choices, blame)
         yield Verdict(True, proven=proven), start.rows
@@ -126,7 +131,7 @@ def _next_branch(choices: list[_Choice], blame: int | None) -> Branch | None:
 def is_empty(region: Region, backend: BackendLike = None, max_steps: int = MAX_STEPS) -> Verdict:
     """Whether the region holds no point."""
     search = Search(region, backend, Budget(max_steps))
-    if backend is None and (row := _training_witness(region)) is not None:
+    if (row := _training_witness(region)) is not None:
         return Verdict(False, row)
     cases = search.cases(search.brancher.start())
     verdict, rows = next(cases)
@@ -157,7 +162,7 @@ def holds_a_point(region: Region, max_steps: int = MAX_STEPS) -> bool:
 
 def _training_witness(region: Region) -> Floats | None:
     """In many columns, a search can wander for long between a swarm's members."""
-    if remembered(region, Brancher).swarms:
+    if remembered(region, Brancher).leaves:
         rows = training_rows_in(region, region.variables, _ROWS_TRIED)
         for block in (rows[:_FIRST_ROWS], rows[_FIRST_ROWS:]):
             if len(block) and (inside := holds(region, block)).any():
@@ -187,12 +192,11 @@ def _excess(region: Region, other: Region) -> Region:
     """`region - other`, less the conditions of `other` that `region` states word for word."""
     And(region, other)  # refuses what is not a region
     stated = set(operands(simplify(region), And))
-    unstated = []
+    others, unstated = partition(stated)[1], []
     for condition in operands(simplify(other), And):
-        if isinstance(condition, Swarm):
-            for known in stated:
-                if isinstance(known, Swarm) and known.variables == condition.variables:
-                    condition = with_members(condition, members_missing_from(condition, known))
         if condition not in stated:
+            if isinstance(condition, Leaf):
+                for known in others:
+                    condition = condition.given(known)
             unstated.append(condition)
     return And(region, Not(join(And, unstated)))

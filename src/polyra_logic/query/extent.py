@@ -19,8 +19,8 @@ from polyra_logic.query.optimise import descend, finish, linear, remembering_cas
 from polyra_logic.query.pieces import as_polyhedron
 from polyra_logic.rewrite.simplify import simplify
 from polyra_logic.tree.build import polyhedron_of
-from polyra_logic.tree.hull import Hull
-from polyra_logic.tree.nodes import And, Halfspace, Or, join, operands
+from polyra_logic.tree.leaf import spanning_points
+from polyra_logic.tree.nodes import And, Or, join, operands, partition
 from polyra_logic.tree.region import Region
 
 _STEPS_PER_OUTER_BOUND = 12
@@ -28,8 +28,8 @@ _STEPS_PER_OUTER_BOUND = 12
 
 def bounds(region: Region, max_steps: int) -> tuple[Floats, Floats]:
     """The least and the greatest value of each variable."""
-    if isinstance(region, Hull) and region.image is None:
-        return region.points.min(axis=0), region.points.max(axis=0)
+    if (points := spanning_points(region)) is not None:
+        return points.min(axis=0), points.max(axis=0)
     ends, budget = np.empty((2, len(region.variables))), Budget(max_steps)
     if not holds_a_point(region, max_steps):
         raise EmptyError("the region is empty, so it has no bounds")
@@ -49,9 +49,8 @@ def bounds(region: Region, max_steps: int) -> tuple[Floats, Floats]:
 
 def _written_pieces(region: Region) -> list[Polyhedron] | None:
     """The pieces of a region that is one Or of polyhedra, perhaps under some halfspaces."""
-    conjuncts = operands(simplify(region), And)
-    limits = polyhedron_of((c for c in conjuncts if isinstance(c, Halfspace)), region.variables)
-    choice = join(And, (c for c in conjuncts if not isinstance(c, Halfspace)))
+    halfspaces, others = partition(operands(simplify(region), And))
+    limits, choice = polyhedron_of(halfspaces, region.variables), join(And, others)
     terms = [as_polyhedron(narrowed(term, region.variables)) for term in operands(choice, Or)]
     pieces = [limits.intersect(term) for term in terms if term is not None]
     return pieces if len(pieces) == len(terms) else None

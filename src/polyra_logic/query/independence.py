@@ -2,32 +2,18 @@
 
 from polyra_logic.data.names import Names
 from polyra_logic.rewrite.simplify import simplify
-from polyra_logic.tree.nodes import And, Halfspace, leaves, map_leaves, operands
+from polyra_logic.tree.nodes import And, leaves, map_leaves, operands
 from polyra_logic.tree.region import Region
 
 
 def used_names(region: Region) -> set[str]:
     """The variables on which the region may depend."""
-    used: set[str] = set()
-    for leaf in leaves(region):
-        names = leaf.variables
-        used.update(
-            (names[k] for k in leaf.a.nonzero()[0]) if isinstance(leaf, Halfspace) else names
-        )
-    return used
+    return {name for leaf in leaves(region) for name in leaf.used_variables()}
 
 
 def narrowed(region: Region, names: Names) -> Region:
     """The region over just these variables, which include all that it depends on."""
-
-    def narrow(leaf: Region) -> Region:
-        if not isinstance(leaf, Halfspace):
-            return leaf
-        used = leaf.a.nonzero()[0]
-        own = tuple(leaf.variables[k] for k in used)
-        return Halfspace._of(leaf.a[used], leaf.b, leaf.strict, own, names)
-
-    return And._of([map_leaves(region, narrow)], names, names)
+    return And._of([map_leaves(region, lambda leaf: leaf.narrowed(names))], names, names)
 
 
 def factors(region: Region) -> list[Region]:

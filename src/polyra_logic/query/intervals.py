@@ -17,17 +17,19 @@ from polyra_geom.core.rational import read_halfspace, to_float
 from polyra_geom.core.tolerance import TOLERANCE
 from polyra_logic.data.names import listed
 from polyra_logic.query.independence import used_names
-from polyra_logic.query.swarms import intervals_of_last
+from polyra_logic.query.pieces import polytopes
 from polyra_logic.rewrite.normal_forms import expand_hulls
 from polyra_logic.rewrite.simplify import simplify
-from polyra_logic.tree.nodes import FALSE, And, Halfspace, Not, fold_tree, leaves
+from polyra_logic.tree.build import union_of
+from polyra_logic.tree.leaf import Leaf
+from polyra_logic.tree.nodes import FALSE, And, Halfspace, Not, fold_tree, leaves, partition
 from polyra_logic.tree.region import Region
-from polyra_logic.tree.swarm import Swarm
 
 Ends: TypeAlias = NDArray[np.complex128]
 """The starts in the first row, and the stops in the second."""
 
 _FIRST, _LAST = complex(-np.inf, 1), complex(np.inf, 0)
+_NOTHING, _EVERYTHING = np.empty((2, 0), dtype=complex), np.array([[_FIRST], [_LAST]])
 
 
 def intervals(region: Region) -> Floats:
@@ -37,14 +39,38 @@ def intervals(region: Region) -> Floats:
             f"intervals() needs one variable, but the region has {listed(sorted(used))}; "
             f"slice() or project() first"
         )
-    if isinstance(region, Swarm):
-        return np.asarray(_ends({}, region, []).real.T + 0.0)
+    return np.asarray(_ends(region).real.T + 0.0)
+
+
+def _ends(region: Region) -> Ends:
     simple = simplify(expand_hulls(region))
-    crossings = _crossings(leaf for leaf in leaves(simple) if isinstance(leaf, Halfspace))
-    return np.asarray(fold_tree(simple, partial(_ends, crossings)).real.T + 0.0)
+    found = leaves(simple)
+    known: dict[Region, Ends] = {
+        h: _ray(h, end) for h, end in _crossings(partition(found)[0]).items()
+    }
+    periodic = [leaf for leaf in found if len(leaf.whole_sums())]
+    known |= {k: _spans(k, _EVERYTHING) for k in found if k not in known and k not in periodic}
+    if periodic:  # list whole numbers only where they matter
+        surely, maybe = (
+            fold_tree(simple, partial(_join, known, u)) for u in (_NOTHING, _EVERYTHING)
+        )
+        open_ = _complement(_union(np.hstack([surely, _complement(maybe)])))
+        known |= {leaf: _spans(leaf, open_) for leaf in periodic}
+    return fold_tree(simple, partial(_join, known, _NOTHING))
 
 
-def _crossings(halfspaces: Iterable[Halfspace]) -> dict[Region, float]:
+def _spans(leaf: Leaf, within: Ends) -> Ends:
+    """A leaf's intervals, at least where they meet some others."""
+    found = [np.empty((0, 2))]
+    for low, high in within.real.T.tolist():
+        if (spans := leaf.spans(low, high)) is None:
+            return _ends(union_of(polytopes(leaf), leaf.variables))
+        found.append(spans)
+    low, high = np.concatenate(found).T
+    return _union(np.array([np.maximum(low + 0j, _FIRST), np.minimum(high + 1j, _LAST)]))
+
+
+def _crossings(halfspaces: Iterable[Halfspace]) -> dict[Halfspace, float]:
     """Where each halfspace ends. As in decisions, ends that differ only by rounding coincide."""
     ends = []
     for halfspace in halfspaces:
@@ -58,29 +84,30 @@ def _crossings(halfspaces: Iterable[Halfspace]) -> dict[Region, float]:
             runs[-1].append(end)
         else:
             runs.append([end])
-    crossings: dict[Region, float] = {}
+    crossings: dict[Halfspace, float] = {}
     for run in runs:
         shared = min(run, key=itemgetter(1))[0]
         crossings |= {halfspace: shared if rounded else end for end, rounded, halfspace in run}
     return crossings
 
 
-def _ends(crossings: dict[Region, float], node: Region, below: list[Ends]) -> Ends:
-    if isinstance(node, Halfspace):
-        rising = node.a.sum() > 0
-        end = complex(crossings[node], rising != node.strict)
-        return np.array([[_FIRST], [end]] if rising else [[end], [_LAST]])
-    if isinstance(node, Swarm):
-        low, high = intervals_of_last(node, np.empty((1, 0)), 1)[1].T
-        return _union(np.array([np.maximum(low + 0j, _FIRST), np.minimum(high + 1j, _LAST)]))
+def _ray(halfspace: Halfspace, crossing: float) -> Ends:
+    rising = halfspace.a.sum() > 0
+    end = complex(crossing, rising != halfspace.strict)
+    return np.array([[_FIRST], [end]] if rising else [[end], [_LAST]])
+
+
+def _join(known: dict[Region, Ends], unknown: Ends, node: Region, below: list[Ends]) -> Ends:
+    """A node's intervals. A leaf that is not known, or its negation, counts as `unknown`."""
+    if isinstance(node, Leaf):
+        return known.get(node, unknown)
     if isinstance(node, Not):
-        return _complement(below[0])
+        return _complement(below[0]) if node.child in known else unknown
     if isinstance(node, And):
         return _complement(_union(np.hstack([_complement(part) for part in below])))
     if below:
         return _union(np.hstack(below))
-    nothing = np.empty((2, 0), dtype=complex)
-    return nothing if node == FALSE else _complement(nothing)
+    return _NOTHING if node == FALSE else _EVERYTHING
 
 
 def _union(ends: Ends) -> Ends:

@@ -10,6 +10,7 @@ import numpy as np
 from polyra_geom import BudgetError, EmptyError, Estimate, Polyhedron, SolverError, UnboundedError
 from polyra_geom.core.arrays import Bools, Floats, Seed, generator
 from polyra_geom.core.parallel import one_blas_thread
+from polyra_geom.points.point_hull import PointHull
 from polyra_geom.polytope.body import Body
 from polyra_geom.polytope.closures import nearly_contains
 from polyra_geom.polytope.contacts import near_pairs
@@ -29,10 +30,17 @@ from polyra_logic.query.pieces import as_polyhedron, polytopes
 from polyra_logic.rewrite.normal_forms import expand_hulls
 from polyra_logic.rewrite.simplify import simplify
 from polyra_logic.tree.build import polyhedron_of
-from polyra_logic.tree.hull import Hull
-from polyra_logic.tree.nodes import And, Halfspace, Or, fold_tree, map_leaves, operands
+from polyra_logic.tree.leaf import Leaf, spanning_points
+from polyra_logic.tree.nodes import (
+    And,
+    Halfspace,
+    Or,
+    fold_tree,
+    is_linear,
+    map_leaves,
+    operands,
+)
 from polyra_logic.tree.region import Region
-from polyra_logic.tree.swarm import swarms_in
 
 _MAX_PIECES = 300  # with more, drawing around the region is cheaper than listing them
 _OVERLAP_DRAWS = 1 << 15
@@ -87,9 +95,8 @@ def _factor_volume(region: Region, rng: np.random.Generator) -> Estimate:
 
 def _is_flat_hull(region: Region) -> bool:
     """Its facets lie a rounding apart, to hold its rows in any arithmetic. That is no volume."""
-    if not isinstance(region, Hull) or region.image is not None:
-        return False
-    return region.geometry.rank < len(region.variables)
+    points = spanning_points(region)
+    return points is not None and PointHull(points).rank < len(region.variables)
 
 
 def _estimated_volume(region: Region, rng: np.random.Generator) -> Estimate:
@@ -217,8 +224,8 @@ def _outside_all(pieces: list[Body], points: Floats) -> Bools:
 
 
 def _dissection(region: Region) -> Dissection | None:
-    """None for a swarm, and for a polyhedron, which is one cell already."""
-    return None if swarms_in(region) or as_polyhedron(region) is not None else Dissection(region)
+    """None for leaves other than halfspaces, and for a polyhedron, which is one cell already."""
+    return Dissection(region) if is_linear(region) and as_polyhedron(region) is None else None
 
 
 def _widest_pieces(region: Region, rng: np.random.Generator, *, flat: bool) -> list[Body] | None:
@@ -226,7 +233,7 @@ def _widest_pieces(region: Region, rng: np.random.Generator, *, flat: bool) -> l
 
     Unless `flat`, the list may be empty for a region that has no volume.
     """
-    if swarms_in(region) and len(region.variables) > 1:
+    if not is_linear(region) and len(region.variables) > 1:
         return None
     try:
         if as_polyhedron(region) is not None or _is_written_union(region):
@@ -254,7 +261,7 @@ def _has_only_flat_choices(region: Region) -> bool:
     Points that are drawn around such a region never hit it.
     """
 
-    def opened(leaf: Region) -> Region:
+    def opened(leaf: Leaf) -> Region:
         if not isinstance(leaf, Halfspace):
             return leaf
         return Halfspace._of(leaf.a, leaf.b, True, leaf.variables, leaf._declared)

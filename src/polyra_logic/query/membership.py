@@ -13,14 +13,12 @@ from polyra_logic.data.names import Names, positions
 from polyra_logic.data.partitions import is_dask, map_rows
 from polyra_logic.data.tables import Selection, Table, check_finite, select
 from polyra_logic.query.circuit import Circuit, remembered
-from polyra_logic.query.incomplete import leaf_holds
 from polyra_logic.query.independence import narrowed
 from polyra_logic.query.precision import float_widths, limits_at, rounded_cells
-from polyra_logic.query.swarms import rows_per_task, swarm_holds
 from polyra_logic.rewrite.encoding import encode
-from polyra_logic.tree.hull import Hull
+from polyra_logic.tree.leaf import Leaf
+from polyra_logic.tree.nodes import leaves, training_rows_in
 from polyra_logic.tree.region import Missing, Region
-from polyra_logic.tree.swarm import Swarm, swarms_in, training_rows_in
 
 _CELLS_PER_READ = 1 << 22
 _CELLS_PER_BLOCK = 1 << 18
@@ -49,7 +47,7 @@ def contains(
             raise error.in_row(block.start + error.row) from None
 
     size = min(max(64, _CELLS_PER_READ // X.shape[1]), -(-len(X) // thread_count(n_jobs)))
-    size = min([size, *(rows_per_task(swarm, size) for swarm in swarms_in(region))])
+    size = min([size, *(leaf.rows_per_task(size) for leaf in leaves(region))])
     run(evaluate, blocks(len(X), size), "Checking rows", n_jobs)
     return inside
 
@@ -69,7 +67,10 @@ def selection_holds(
         inside = np.empty(len(rows), dtype=bool)
         inside[~incomplete] = holds(region, rows[~incomplete], n_jobs, widths)
         inside[incomplete] = _evaluate(region, rows[incomplete], n_jobs, widths, allow)
-    if not isinstance(region, Swarm | Hull) and (rounded := rounded_cells(selection)) is not None:
+    if (
+        len(remembered(region, Circuit).halfspaces)
+        and (rounded := rounded_cells(selection)) is not None
+    ):
         _check_rounding(
             region, rows, rounded, partial(_evaluate, region, rows, n_jobs, widths, allow)
         )
@@ -77,28 +78,24 @@ def selection_holds(
 
 
 def held_training_rows(region: Region, names: Names) -> Floats:
-    """The training rows of a tree's swarms that the tree holds, over all its variables, `names`."""
-    if isinstance(region, Swarm) and region.rows is not None and vars(region).get("_vouched"):
-        return (
-            region.rows
-            if names == region.variables
-            else region.rows[:, positions(names, region.variables)]
+    """The training rows of a tree's leaves that the tree holds, over all its variables, `names`."""
+    if (own := vars(region).get("_vouched")) is not None:
+        return np.asarray(
+            own if names == region.variables else own[:, positions(names, region.variables)]
         )
     rows = training_rows_in(region, names)
     return rows[holds(narrowed(region, names), rows)]
 
 
-def vouch_for_rows(swarm: Swarm) -> None:
-    """Note that a swarm holds all its training rows, which spares testing them."""
-    vars(swarm)["_vouched"] = True
+def vouch_for_rows(leaf: Leaf) -> None:
+    """Note that a leaf holds all its training rows, which spares testing them."""
+    vars(leaf)["_vouched"] = leaf.training_rows()
 
 
 def holds(
     region: Region, rows: Floats, n_jobs: int | None = None, widths: Ints | None = None
 ) -> Bools:
     """`contains` for finite rows over exactly the region's variables."""
-    if isinstance(region, Swarm):
-        return swarm_holds(region, rows, n_jobs)
     return _evaluate(region, rows, n_jobs, widths)
 
 
@@ -117,15 +114,15 @@ def _evaluate(
     """
     circuit = remembered(region, Circuit if unknown is None else _three_valued_circuit)
     in_leaf = {}
-    leaves: dict[int, tuple[Swarm | Hull, bool]] = {**circuit.swarms, **circuit.hulls}
-    for node, (leaf, negated) in leaves.items():
-        own = rows[:, positions(leaf.variables, region.variables)]
-        if unknown is not None:
-            in_leaf[node] = negated ^ leaf_holds(leaf, own, unknown ^ negated, n_jobs)
-        elif isinstance(leaf, Swarm):
-            in_leaf[node] = negated ^ swarm_holds(leaf, own, n_jobs)
+    for node, (leaf, negated) in circuit.leaves.items():
+        same = leaf.variables == region.variables
+        own = rows if same else rows[:, positions(leaf.variables, region.variables)]
+        if unknown is None:
+            in_leaf[node] = negated ^ leaf.holds(own, n_jobs)
         else:
-            in_leaf[node] = negated ^ (leaf.depths(own) <= 0)
+            in_leaf[node] = negated ^ _incomplete_holds(leaf, own, unknown ^ negated, n_jobs)
+    if circuit.root in in_leaf:
+        return in_leaf[circuit.root]
     planes, order = circuit.halfspaces, circuit.order
     limits = planes.b if widths is None else limits_at(planes, widths[order])
 
@@ -155,6 +152,18 @@ def _evaluate(
     size = max(1024, _CELLS_PER_BLOCK // max(circuit.size, len(order)))
     tasks = blocks(len(rows), size) or [slice(0)]
     return np.concatenate(run(evaluate, tasks, "Checking rows", n_jobs=1))
+
+
+def _incomplete_holds(leaf: Leaf, rows: Floats, unknown: bool, n_jobs: int | None) -> Bools:
+    """Which rows lie inside, with `unknown` as the answer where their NaNs leave it open."""
+    empty = np.isnan(rows)
+    inside = np.empty(len(rows), dtype=bool)
+    _, pattern = np.unique(np.packbits(empty, axis=1), axis=0, return_inverse=True)
+    order = np.argsort(pattern.ravel(), kind="stable")
+    for alike in np.split(order, np.cumsum(np.bincount(pattern.ravel()))[:-1]):
+        filled = np.nan_to_num(rows[alike])
+        inside[alike] = leaf.holds_without(empty[alike[0]], filled, unknown, n_jobs)
+    return inside
 
 
 def _three_valued_circuit(region: Region) -> Circuit:

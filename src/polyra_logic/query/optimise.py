@@ -21,13 +21,13 @@ from polyra_geom.solve.findings import Ray
 from polyra_logic.data.names import positions
 from polyra_logic.data.options import check_share
 from polyra_logic.data.tables import Table, rows_for
-from polyra_logic.query.branching import Branch, Brancher
+from polyra_logic.query.branching import Branch, Brancher, Violation
 from polyra_logic.query.circuit import remembered
-from polyra_logic.query.decide import Budget
+from polyra_logic.query.decide import Budget, Search
 from polyra_logic.query.independence import factors
 from polyra_logic.query.membership import held_training_rows, holds
 from polyra_logic.query.pieces import as_polyhedron
-from polyra_logic.tree.hull import Hull
+from polyra_logic.tree.leaf import spanning_points
 from polyra_logic.tree.nodes import And
 from polyra_logic.tree.objective import read_objective
 from polyra_logic.tree.region import MAX_STEPS, Region
@@ -42,6 +42,7 @@ class Candidate(NamedTuple):
 
     Attributes:
         doubt: If the value is not attained, how far the tolerance could move it.
+        ray: If there is no least value, a direction in which it falls.
     """
 
     value: Fraction | float
@@ -49,6 +50,7 @@ class Candidate(NamedTuple):
     convex: Convex
     attained: bool = True
     doubt: float = 0.0
+    ray: Floats | None = None
 
     @property
     def rank(self) -> tuple[Fraction | float, bool]:
@@ -96,14 +98,38 @@ def descend(
             chosen, diving = heapq.heappop(queue), False
             bound = _as_bound(chosen[-1].value)
         *_, branch, found = chosen
-        broken = brancher.violation(branch, found.point)
-        if broken is None and (brancher.swarms or brancher.hulls):
-            # These leaves are tested with no margin, so the step inside could break one.
-            broken = brancher.violation(branch, found.member())
+        if found.ray is not None and brancher.periodic:
+            # Whole numbers repeat along a ray, so one point with them stands for endlessly many.
+            start = Search(brancher.region).is_empty(branch).witness
+            if start is None:
+                branches = iter(())
+                continue
+            broken = brancher.violation_between_wholes(
+                branch, _far_along(brancher, start, found.ray)
+            )
+        else:
+            broken = _violation(brancher, branch, found)
         branches = iter(()) if broken is None else brancher.split(branch, broken)
         if broken is None:
             best = found
     yield Progress(best, math.inf if best is None else _as_bound(best.value))
+
+
+def _violation(brancher: Brancher, branch: Branch, found: Candidate) -> Violation | None:
+    broken = brancher.violation(branch, found.point)
+    if broken is not None or not (brancher.leaves and branch.clauses):
+        return broken
+    # Leaves other than halfspaces are tested with no margin, so the step inside could break one.
+    member = found.member()
+    return brancher.violation(branch, member) or brancher.leaf_in_doubt(branch, member)
+
+
+def _far_along(brancher: Brancher, start: Floats, ray: Floats) -> Floats:
+    with np.errstate(over="ignore", invalid="ignore"):
+        point = start + (2 * brancher.last_crossing(start, ray) + 1) * ray
+    if not np.isfinite(point).all():
+        raise SolverError("the search went beyond 1e308; rescale the variables")
+    return point
 
 
 def _as_bound(value: Fraction | float) -> float:
@@ -126,13 +152,8 @@ def linear(
     def relax(convex: Convex) -> Candidate:
         found = convex.least(cost)
         if isinstance(found, Ray):
-            start = convex.interior.point
-            with np.errstate(over="ignore", invalid="ignore"):
-                length = 2 * brancher.last_crossing(start, found.direction) + 1
-                point = start + length * found.direction
-            if not np.isfinite(point).all():
-                raise SolverError("the search went beyond 1e308; rescale the variables")
-            return Candidate(-math.inf, point, convex)
+            point = _far_along(brancher, convex.interior.point, found.direction)
+            return Candidate(-math.inf, point, convex, ray=found.direction)
         attaining = found.point if closure else convex.attaining(found)
         if attaining is None:
             return Candidate(found.value, found.point, convex, False, found.doubt)
@@ -175,8 +196,8 @@ def optimise(region: Region, objective: object, sign: int, time_limit: float | N
 
 
 def _minimise(region: Region, cost: Floats, deadline: float) -> Optimum:
-    if isinstance(region, Hull) and region.image is None:
-        row = region.points[np.argmin(region.points @ cost)]
+    if (points := spanning_points(region)) is not None:
+        row = points[np.argmin(points @ cost)]
         return Optimum(float(row @ cost), row.copy(), "optimal", float(row @ cost))
     brancher = remembered(region, Brancher)
     cost = cost[brancher.order]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import groupby, islice
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from polyra_logic.query.independence import factors
 from polyra_logic.rewrite.normal_forms import expand_hulls
 from polyra_logic.rewrite.simplify import simplify
 from polyra_logic.tree.build import polyhedron_of
-from polyra_logic.tree.nodes import FALSE, And, Halfspace, operands
+from polyra_logic.tree.nodes import FALSE, And, operands, partition
 from polyra_logic.tree.region import MAX_STEPS, MAX_TERMS, Region
 
 _STEPS_PER_PIECE = 30
@@ -65,11 +65,8 @@ def _as_polyhedron(region: Region) -> Polyhedron | None:
     simple, width = simplify(region), len(region.variables)
     if simple is FALSE:
         return Polyhedron(np.zeros((1, width)), [-1])
-    conjuncts = operands(simple, And)
-    halfspaces = [part for part in conjuncts if isinstance(part, Halfspace)]
-    return (
-        polyhedron_of(halfspaces, region.variables) if len(halfspaces) == len(conjuncts) else None
-    )
+    halfspaces, others = partition(operands(simple, And))
+    return None if others else polyhedron_of(halfspaces, region.variables)
 
 
 def to_inequalities(region: Region) -> tuple[Floats, Floats]:
@@ -87,7 +84,7 @@ def _as_convex(region: Region) -> Polyhedron:
     search = Search(region, budget=Budget(MAX_STEPS + _STEPS_PER_PIECE * brancher.size))
     if search.is_empty(brancher.start()):
         return Polyhedron(np.zeros((1, len(region.variables))), [-1])
-    rows = brancher.halfspaces.intersect(*(_cells(search) if brancher.swarms else ()))
+    rows = brancher.halfspaces.intersect(*(_cells(search) if brancher.leaves else ()))
     hull = _valid_rows(search, rows)
     if search.is_empty(brancher.assume(brancher.start([~brancher.root]), (), hull)):
         hull = hull.take(search.backend.needed_rows(hull))
@@ -125,9 +122,9 @@ def _cells(search: Search) -> Iterator[Polyhedron]:
             if len(branch.clauses) > 1:  # on a flat piece, a witness can break them by rounding
                 branch = _without_met(brancher, branch, _is_among(brancher.halfspaces, branch.rows))
             broken = brancher.violation(branch, witness)
-            if broken is None or (broken.member < 0 and overlap == "freely"):
-                branch, broken = _clause_that_cuts(search, branch)
-            elif broken.depths is not None and not brancher.swarms:
+            if broken is None or (broken.literal not in branch.settled and overlap == "freely"):
+                branch, broken = _clause_that_cuts(search, branch, witness)
+            elif broken.depths is not None and not brancher.leaves:
                 broken = broken._replace(literal=_narrowest_clause(brancher, branch, broken.depths))
             if broken is None:
                 yield branch.rows
@@ -173,22 +170,25 @@ def _without_met(brancher: Brancher, branch: Branch, holding: Bools) -> Branch:
     return replace(branch, clauses=clauses)
 
 
-def _clause_that_cuts(search: Search, branch: Branch) -> tuple[Branch, Violation | None]:
+def _clause_that_cuts(
+    search: Search, branch: Branch, point: Floats
+) -> tuple[Branch, Violation | None]:
     """The first clause that fails somewhere in the rows, and the branch less those before it."""
     brancher = search.brancher
     if len(branch.clauses) > 2 * branch.rows.dimension and (convex := Convex.of(branch.rows)):
         branch = _without_met(brancher, branch, _holds_in_box(brancher.halfspaces, convex))
-    for literal in list(branch.clauses):
-        if (swarm := brancher.swarm_to_meet(literal)) is None:
+    for literal in sorted(branch.clauses, key=lambda k: max(k, ~k) in brancher.periodic):
+        if (leaf := brancher.leaf_to_meet(literal)) is None or len(branch.settled[literal]) == 1:
             bare = replace(branch, clauses={}, settled={})
-            if not search.is_empty(brancher.assume(bare, [~literal])):
-                return branch, Violation(literal)
+            if (breaking := search.is_empty(brancher.assume(bare, [~literal])).witness) is not None:
+                return branch, Violation(literal, breaking)
         else:
-            for member, excluded in brancher.possible_cuts(swarm, branch.rows).items():
-                if not branch.settled[literal][member]:
-                    parts = map(branch.rows.intersect, excluded)
+            cases = brancher.cases_outside(leaf, branch.rows, point)
+            for clause, excluded in groupby(cases, lambda case: case.clause or 0):
+                if not branch.settled[literal][clause]:
+                    parts = (branch.rows.intersect(case.polyhedron) for case in excluded)
                     if not all(map(search.is_convex_empty, parts)):
-                        return branch, Violation(literal, member)
-                    branch = brancher.without(branch, Violation(literal, member))
-        branch = brancher.without(branch, Violation(literal))
+                        return branch, Violation(literal, point, clause)
+                    branch = brancher.without(branch, literal, clause)
+        branch = brancher.without(branch, literal)
     return branch, None

@@ -7,7 +7,6 @@ import numpy as np
 
 from polyra_geom.backends import BackendLike
 from polyra_logic.query.decide import Budget, Search
-from polyra_logic.query.swarms import with_members
 from polyra_logic.rewrite.simplify import simplify
 from polyra_logic.tree.nodes import FALSE, TRUE, Not, join, over_same_names
 from polyra_logic.tree.region import Region
@@ -44,13 +43,10 @@ def reduce(region: Region, backend: BackendLike, max_steps: int) -> Region:
     def rebuild(place: _Place, below: list[Region]) -> Region:
         if place.node in brancher.junctions:
             return join(brancher.junctions[place.node][0], below)
-        if place.node not in brancher.swarms:
+        if place.node not in brancher.leaves:
             return brancher.nodes[place.node]
-        swarm, negated = brancher.swarms[place.node]
-        rows = brancher.start(place.context).rows
-        smaller = with_members(
-            swarm, np.fromiter(brancher.possible_cuts(swarm, rows), np.intp), swarm.rows
-        )
+        leaf, negated = brancher.leaves[place.node]
+        smaller = leaf.within(brancher.ranges(leaf, brancher.start(place.context).rows))
         return Not(smaller) if negated else smaller
 
     reduced = fold(_Place(brancher.root, ()), needed_children, rebuild, key=lambda place: place)

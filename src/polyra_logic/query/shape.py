@@ -5,6 +5,7 @@ from fractions import Fraction
 import numpy as np
 
 from polyra_geom import LPBackend, Polyhedron, SolverError
+from polyra_geom.backends import BackendLike
 from polyra_geom.core.arrays import Floats
 from polyra_geom.points.span import Span
 from polyra_geom.polytope.contacts import touching_boxes
@@ -14,8 +15,10 @@ from polyra_geom.polytope.vertices import vertices as union_vertices
 from polyra_geom.solve.convex import Convex
 from polyra_logic.data.names import NamesLike, chosen_names, positions
 from polyra_logic.query.pieces import polytopes
+from polyra_logic.rewrite.normal_forms import expand_hulls
 from polyra_logic.tree.build import union_of
 from polyra_logic.tree.hull import Hull
+from polyra_logic.tree.leaf import Leaf, spanning_points
 from polyra_logic.tree.region import Region
 
 _MEETINGS_PER_PIECE = 10
@@ -23,7 +26,7 @@ _MEETINGS_PER_PIECE = 10
 
 def components(region: Region, max_terms: int) -> list[Region]:
     """The connected parts, in the order of their least corners."""
-    if isinstance(region, Hull):
+    if isinstance(region, Leaf) and region.is_convex:
         return [] if region.is_empty() else [region]
     pieces = polytopes(region, max_terms)
     return [union_of(group, region.variables) for group in connected_groups(pieces)]
@@ -52,17 +55,18 @@ def project(region: Region, names: NamesLike, max_terms: int) -> Region:
         return region
     kept = chosen_names(names, region.variables)
     columns = positions(kept, region.variables).tolist()
-    if isinstance(region, Hull) and region.image is None:
-        return Hull(region.points[:, columns], kept)
+    if (points := spanning_points(region)) is not None:
+        return Hull(points[:, columns], kept)
     shadows = (project_piece(piece, columns) for piece in polytopes(region, max_terms))
     return union_of(dict.fromkeys(shadows), kept)._over(kept, kept)
 
 
-def vertices(region: Region, max_terms: int) -> Floats:
+def vertices(region: Region, max_terms: int, backend: BackendLike = None) -> Floats:
     """The corners of the closure: anticlockwise if they form a convex polygon, and else sorted."""
-    if isinstance(region, Hull) and region.image is None:
-        found = _hull_corners(region)
-    elif region.variables and (pieces := polytopes(region, max_terms)):
+    if (points := spanning_points(region)) is not None:
+        expand_hulls(region)  # raises if there may be too many facets
+        found = _hull_corners(points)
+    elif region.variables and (pieces := polytopes(region, max_terms, backend)):
         found = union_vertices(pieces, _MEETINGS_PER_PIECE * max_terms)
     else:
         return np.empty((0, len(region.variables)))
@@ -72,13 +76,12 @@ def vertices(region: Region, max_terms: int) -> Floats:
     return _around(found) if found.shape[1] == 2 and len(found) > 2 else found
 
 
-def _hull_corners(hull: Hull) -> Floats:
-    """Some of its own rows, which its facets would give back only to within rounding."""
-    hull.as_polytope()  # raises if there may be too many facets
-    places = Span(hull.points).coordinates(hull.points)
+def _hull_corners(points: Floats) -> Floats:
+    """Some of the points, which their hull's facets would give back only to within rounding."""
+    places = Span(points).coordinates(points)
     if places.shape[1] > 1:
-        return np.asarray(hull.points[qhull(places).vertices])
-    return np.asarray(hull.points[np.argsort(places.sum(axis=1))[[0, -1]]])
+        return np.asarray(points[qhull(places).vertices])
+    return np.asarray(points[np.argsort(places.sum(axis=1))[[0, -1]]])
 
 
 def _around(points: Floats) -> Floats:

@@ -10,10 +10,8 @@ from polyra_logic.data.names import positions, summing_order
 from polyra_logic.data.tables import Table, check_finite, select
 from polyra_logic.notation.text import to_text
 from polyra_logic.query.circuit import remembered
-from polyra_logic.query.incomplete import assuming
 from polyra_logic.query.membership import contains, selection_holds
 from polyra_logic.query.precision import float_widths, limits_at, rounded_cells
-from polyra_logic.query.swarms import worst_members
 from polyra_logic.rewrite.simplify import simplify
 from polyra_logic.tree.build import halfspaces_of
 from polyra_logic.tree.hull import Hull
@@ -89,7 +87,7 @@ def explain(region: Region, row: Table, *, allow_missing: bool = False) -> Expla
             )
         empty = np.isnan(point[0])
         if isinstance(node, Swarm):
-            swarm = assuming(node, empty, unknown=True) if empty.any() else node
+            swarm = node.assuming(empty, unknown=True) if empty.any() else node
             return _swarm_breaches(swarm, np.nan_to_num(point))
         if contains(node, point, missing="allow")[0]:
             return []
@@ -131,7 +129,7 @@ def _halfspace_breaches(
 def _swarm_breaches(swarm: Swarm, point: Floats) -> list[Breach]:
     found, seen = [], np.zeros(len(swarm), dtype=bool)
     for _ in range(_MEMBERS_SHOWN):
-        (depth,), (member,) = worst_members(swarm, point, seen)
+        (depth,), (member,) = swarm.worst_clauses(point, seen)
         if depth <= 0:
             break
         seen[member] = True

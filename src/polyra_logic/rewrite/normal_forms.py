@@ -7,12 +7,12 @@ from typing import TypeAlias
 from polyra_geom import BudgetError
 from polyra_logic.data.options import check_count
 from polyra_logic.rewrite.simplify import simplify
-from polyra_logic.tree.hull import Hull
+from polyra_logic.tree.leaf import Leaf
 from polyra_logic.tree.nodes import (
     And,
     Constant,
-    Halfspace,
     Junction,
+    Not,
     Or,
     fold_tree,
     join,
@@ -21,49 +21,34 @@ from polyra_logic.tree.nodes import (
     over_same_names,
 )
 from polyra_logic.tree.region import MAX_TERMS, Region
-from polyra_logic.tree.swarm import Swarm
 
-MAX_EXPANDED_MEMBERS = 100_000
 _HALFSPACES_PER_TERM = 200
 _WRITTEN_PER_TERM = 2000  # over all levels, since a deep chain writes its terms anew at each
 
 Term: TypeAlias = tuple[int, ...]
-"""Numbered halfspaces; the complement of number `n` is `-n`."""
+"""Numbered leaves; the complement of number `n` is `-n`."""
 
 
 def to_dnf(region: Region, max_terms: int) -> Region:
-    """An Or of Ands of halfspaces."""
+    """An Or of Ands of leaves and negated leaves."""
     return _normal_form(region, Or, And, max_terms)
 
 
 def to_cnf(region: Region, max_terms: int) -> Region:
-    """An And of Ors of halfspaces."""
+    """An And of Ors of leaves and negated leaves."""
     return _normal_form(region, And, Or, max_terms)
 
 
 def expand_leaves(region: Region) -> Region:
-    """The simplified region with each swarm and hull written out as ordinary nodes."""
-
-    def expand(leaf: Region) -> Region:
-        if not isinstance(leaf, Swarm):
-            return expand_hulls(leaf)
-        if len(leaf) > MAX_EXPANDED_MEMBERS:
-            raise BudgetError(
-                f"writing out {len(leaf):,} members passes the budget of "
-                f"{MAX_EXPANDED_MEMBERS:,}; call abstract() first"
-            )
-        return And(*leaf)
-
-    return over_same_names(simplify(map_leaves(region, expand)), region)
+    """The simplified region with its leaves written out as halfspaces, where they can be."""
+    return over_same_names(simplify(map_leaves(region, lambda leaf: leaf.expanded())), region)
 
 
 def expand_hulls(region: Region) -> Region:
-    """The region with each exact hull written out as its facets."""
-    if not any(isinstance(leaf, Hull) for leaf in leaves(region)):
+    """The region with each convex leaf written out as its facets."""
+    if all(not leaf.is_convex or leaf.expanded() is leaf for leaf in leaves(region)):
         return region
-    expanded = map_leaves(
-        region, lambda leaf: leaf.as_polytope() if isinstance(leaf, Hull) else leaf
-    )
+    expanded = map_leaves(region, lambda leaf: leaf.expanded() if leaf.is_convex else leaf)
     return over_same_names(expanded, region)
 
 
@@ -83,7 +68,9 @@ def _normal_form(
         return terms
 
     def terms_of(node: Region, below: list[list[Term]]) -> list[Term]:
-        if isinstance(node, Halfspace):
+        if isinstance(node, Not):
+            return [(-below[0][0][0],)]
+        if isinstance(node, Leaf):
             if node not in numbers:
                 number = len(numbers) + 1
                 numbers.update({node: number, ~node: -number})
@@ -95,8 +82,8 @@ def _normal_form(
         return _distribute(below, max_terms)
 
     terms = fold_tree(expand_leaves(region), counted_terms_of)
-    halfspaces = {number: halfspace for halfspace, number in numbers.items()}
-    result = join(outer, (join(inner, (halfspaces[n] for n in term)) for term in terms))
+    literals = {number: literal for literal, number in numbers.items()}
+    result = join(outer, (join(inner, (literals[n] for n in term)) for term in terms))
     return over_same_names(result, region)
 
 

@@ -1,20 +1,22 @@
 """The rewrites of Appendix J.1. They are pure logic, so they keep every boundary point."""
 
 from functools import partial
+from itertools import chain
 from typing import TypeAlias
 
+from polyra_logic.tree.leaf import as_leaf
 from polyra_logic.tree.nodes import (
     FALSE,
     TRUE,
     And,
     Constant,
-    Halfspace,
     Junction,
     Not,
     Or,
     join,
     operands,
     over_same_names,
+    partition,
 )
 from polyra_logic.tree.region import Region
 from polyra_logic.tree.traversal import fold
@@ -24,7 +26,7 @@ Signed: TypeAlias = tuple[Region, bool]
 
 
 def simplify(region: Region, *, three_valued: bool = False) -> Region:
-    """A tree in which And and Or alternate, and `Not` stands only above a swarm or a hull.
+    """A tree in which And and Or alternate, and `Not` stands only above a leaf.
 
     `three_valued` keeps `h | ~h` and `h & ~h`, which are unknown where `h` is.
     """
@@ -45,7 +47,7 @@ def _skip_negations(node: Region, negated: bool) -> Signed:
 
 def _kind(node: Region, negated: bool) -> type[Junction] | None:
     """The connective that a node acts as, by De Morgan's laws."""
-    if not isinstance(node, Junction):
+    if not isinstance(node, And | Or):
         return None
     return And if isinstance(node, And) != negated else Or
 
@@ -74,21 +76,19 @@ def _rebuild(signed: Signed, parts: list[Region], three_valued: bool) -> Region:
         return _absorb_constants(kind, parts, three_valued)
     if isinstance(node, Constant):
         return TRUE if node.value != negated else FALSE
-    leaf = _decide_constant(node) if isinstance(node, Halfspace) else node
+    leaf = as_leaf(node).simplified()
     return ~leaf if negated else leaf
-
-
-def _decide_constant(halfspace: Halfspace) -> Region:
-    if halfspace.a.any():
-        return halfspace
-    return TRUE if halfspace.b > 0 or (halfspace.b == 0 and not halfspace.strict) else FALSE
 
 
 def _absorb_constants(kind: type[Junction], parts: list[Region], three_valued: bool) -> Region:
     distinct = dict.fromkeys(operand for part in parts for operand in operands(part, kind))
     deciding = ~kind.neutral
-    # Of a halfspace and its complement, exactly one is strict.
-    strict = (part for part in distinct if isinstance(part, Halfspace) and part.strict)
-    if deciding in distinct or (not three_valued and any(~part in distinct for part in strict)):
+    # Of a leaf and its complement, exactly one is strict or negated.
+    halfspaces, others = partition(() if three_valued else distinct)
+    opposites = (
+        [~h for h in halfspaces if h.strict],
+        [n.child for n in others if isinstance(n, Not)],
+    )
+    if any(part in distinct for part in chain([deciding], *opposites)):
         return deciding
     return join(kind, distinct)

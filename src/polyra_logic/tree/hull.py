@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 import zlib
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from polyra_geom import Polyhedron
-from polyra_geom.core.arrays import Floats, check_no_overflow, frozen
+from polyra_geom.core.arrays import Bools, Floats, check_no_overflow, frozen
+from polyra_geom.core.tolerance import noise
 from polyra_geom.points.point_hull import PointHull
 from polyra_logic.data.names import Names, listed
 from polyra_logic.data.tables import Table, rows_for, training_rows
 from polyra_logic.tree.build import halfspaces_of
+from polyra_logic.tree.leaf import Case, Leaf, Ranges
 from polyra_logic.tree.nodes import And, Halfspace
 from polyra_logic.tree.region import Region
 
 
-class Hull(Region):
+class Hull(Leaf):
     """The weighted means of some rows. `convex_hull` makes one.
 
     Attributes:
@@ -26,6 +29,7 @@ class Hull(Region):
         image: After `slice` or `substitute`: `x` is inside if `[*x, 1] @ image` is such a mean.
     """
 
+    is_convex = True
     points: Floats
     image: Floats | None
 
@@ -49,6 +53,46 @@ class Hull(Region):
             else None
         )
 
+    def holds(self, rows: Floats, n_jobs: int | None = None) -> Bools:
+        return self.depths(rows) <= 0
+
+    def holds_without(self, empty: Bools, rows: Floats, unknown: bool, n_jobs: int | None) -> Bools:
+        """A row is surely outside if its cells lie outside the hull's shadow on their columns."""
+        known = ~empty if self.image is None else ~self.image[:-1][empty].any(axis=0)
+        if known.all():
+            return self.holds(rows)
+        if not (unknown and known.any()):
+            return np.full(len(rows), unknown)
+        return PointHull(self.points[:, known]).depths(self._mapped(rows)[:, known]) <= 0
+
+    def outer(self) -> Polyhedron:
+        return self.pulled_back(self.geometry.box())
+
+    def far_planes(self) -> Polyhedron:
+        return self.outer()
+
+    def split(self, point: Floats, clause: int) -> list[Case]:
+        cut = self.cut(point)
+        # A cut that misses the point by a rounding would be made again and again.
+        b = np.minimum(cut.b, cut.A @ point - 2 * noise(cut.A, cut.b, point))
+        return [Case(Polyhedron(cut.A, b))]
+
+    def split_outside(self, point: Floats, ranges: Ranges) -> Iterator[Case]:
+        grown = self.pulled_back(self.geometry.outer_facets())
+        return (Case(grown.beyond(row), 0) for row in range(len(grown)))
+
+    def substituted(self, matrix: Floats, shift: Floats, names: Names) -> Region:
+        image = np.vstack([matrix.T, shift])
+        if self.image is not None:
+            image = np.column_stack([image, np.eye(len(image))[-1]]) @ self.image
+        return Hull(self.points, names, image)
+
+    def expanded(self) -> Region:
+        return self._facets
+
+    def spanning_points(self) -> Floats | None:
+        return self.points if self.image is None else None
+
     def depths(self, rows: Floats) -> Floats:
         """Positive for the rows outside, by about their distance in radii of the hull."""
         return self.geometry.depths(self._mapped(rows))
@@ -59,6 +103,10 @@ class Hull(Region):
 
     def as_polytope(self) -> Region:
         """All facets as ordinary nodes. Raises `BudgetError` if there may be too many."""
+        return self._facets
+
+    @cached_property
+    def _facets(self) -> Region:
         facets = halfspaces_of(self.pulled_back(self.geometry.facets), self.variables)
         return And._of(facets, self.variables, self.variables)
 

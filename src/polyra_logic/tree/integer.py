@@ -2,19 +2,31 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from polyra_geom.core.arrays import Floats, frozen
-from polyra_logic.data.names import Names, as_names
+from polyra_geom import BudgetError, Polyhedron, SolverError, UnboundedError
+from polyra_geom.core.arrays import Bools, Floats, frozen, ordered_dot, rounding_error
+from polyra_geom.core.rational import as_fraction
+from polyra_geom.core.tolerance import CLEAR, noise
+from polyra_logic.data.names import Names, as_names, summing_order
+from polyra_logic.tree.leaf import Case, Leaf, Ranges
+from polyra_logic.tree.nodes import FALSE, TRUE
 from polyra_logic.tree.region import Region
+from polyra_logic.tree.sums import substituted_sum
+
+_LAST_WHOLE = 2**53  # beyond it, floats skip whole numbers
+_MAX_LISTED = 1_000_000  # about a second's work
 
 
-class Integer(Region):
+class Integer(Leaf):
     """The points at which `a @ x + constant` is a whole number. `integer` makes one.
 
-    Only `substitute` gives it more than a single variable.
+    Only `substitute` gives it more than a single variable. Such a sum counts as whole if only
+    its own rounding keeps it from that, as with `100 * 1.1`. A single variable has no tolerance.
     """
 
     a: Floats
@@ -22,6 +34,101 @@ class Integer(Region):
 
     def __init__(self, a: ArrayLike, constant: float, names: Names) -> None:
         self._freeze(names, names, a=frozen(a), constant=float(constant) + 0.0)
+
+    def holds(self, rows: Floats, n_jobs: int | None = None) -> Bools:
+        return self.depths(rows) <= 0
+
+    def depths(self, rows: Floats) -> Floats:
+        order = summing_order(self.variables)
+        with np.errstate(over="ignore", invalid="ignore"):
+            values = ordered_dot(self.a[order], rows[:, order]) + self.constant
+        if not np.isfinite(values).all():
+            raise ValueError("a sum that must be whole overflows floating point; rescale it")
+        gaps = np.abs(values - np.round(values))
+        if self._is_exact:
+            return gaps
+        error = rounding_error(rows, np.abs(self.a)) + np.spacing(abs(self.constant))
+        return np.asarray(gaps - np.minimum(error, CLEAR))
+
+    def clauses_in_doubt(self, point: Floats) -> Bools:
+        return np.ones(1, dtype=bool)
+
+    def outer(self) -> Polyhedron:
+        return Polyhedron.everything(len(self.variables))
+
+    def far_planes(self) -> Polyhedron:
+        return self.outer()
+
+    def whole_sums(self) -> Floats:
+        return np.append(self.a, self.constant)[None]
+
+    def split(self, point: Floats, clause: int) -> list[Case]:
+        """At the nearest whole number, or beyond it on either side; the point's side first."""
+        whole = self._nearest(point)
+        sides = [self._between(None, whole - 1), self._between(whole + 1, None)]
+        if self.a @ point + self.constant > whole:
+            sides.reverse()
+        return [Case(self._between(whole, whole), 0), *map(Case, sides)]
+
+    def split_outside(self, point: Floats, ranges: Ranges) -> list[Case]:
+        whole = self._nearest(point)
+        terms = noise(self.a[None], np.array([abs(self.constant) + 1]), point)[0]
+        margin = 0.0 if self._is_exact else min(4 * terms, 2 * CLEAR)
+
+        def strictly(low: int | None, high: int | None) -> Polyhedron:
+            closed = self._between(low, high)
+            return Polyhedron(closed.A, closed.b - margin, True)
+
+        gaps = [Case(strictly(low, low + 1), 0) for low in (whole, whole - 1)]
+        return [*gaps, Case(strictly(whole + 1, None)), Case(strictly(None, whole - 1))]
+
+    def substituted(self, matrix: Floats, shift: Floats, names: Names) -> Region:
+        return Integer(*substituted_sum(self.a, self.constant, matrix, shift), names).narrowed(
+            names
+        )
+
+    def used_variables(self) -> Names:
+        return tuple(self.variables[k] for k in self.a.nonzero()[0])
+
+    def narrowed(self, declared: Names) -> Region:
+        return Integer(self.a[self.a != 0], self.constant, self.used_variables())
+
+    def simplified(self) -> Region:
+        return self if self.a.any() else TRUE if self.constant.is_integer() else FALSE
+
+    def spans(self, low: float, high: float) -> Floats:
+        slope, constant = as_fraction(self.a.sum()), as_fraction(self.constant)
+        if not math.isfinite(high - low):
+            raise UnboundedError(
+                "whole numbers without limits make endlessly many intervals; add limits"
+            )
+        first, last = sorted(slope * as_fraction(end) + constant for end in (low, high))
+        if last - first > _MAX_LISTED:
+            raise BudgetError(f"the whole numbers make more than {_MAX_LISTED:,} intervals")
+        wholes = range(math.floor(first), math.ceil(last) + 1)
+        points = np.array([float((whole - constant) / slope) for whole in wholes])
+        return np.column_stack([points, points])
+
+    @property
+    def _is_exact(self) -> bool:
+        """Whether the sum is computed without rounding."""
+        used = self.a[self.a != 0]
+        return len(used) == 1 and abs(math.frexp(used[0])[0]) == 0.5 and not self.constant
+
+    def _nearest(self, point: Floats) -> int:
+        value = float(self.a @ point + self.constant)
+        if not abs(value) < _LAST_WHOLE:
+            raise SolverError(
+                f"floating point cannot tell whole numbers apart near {value:.3g}; "
+                f"keep them below 2**53, or subtract a start value"
+            )
+        return round(value)
+
+    def _between(self, low: int | None, high: int | None) -> Polyhedron:
+        constant = as_fraction(self.constant)
+        ends = [(sign, end) for sign, end in ((-1, low), (1, high)) if end is not None]
+        b = [float(sign * (end - constant)) for sign, end in ends]
+        return Polyhedron([sign * self.a for sign, _ in ends], b)
 
     def _content(self) -> tuple[object, ...]:
         return self.a.tobytes(), self.constant

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable
-from typing import ClassVar, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
 from polyra_geom import Polyhedron
-from polyra_geom.core.arrays import Bools, Floats, Ints
+from polyra_geom.core.arrays import Bools, Floats, Ints, frozen
 from polyra_geom.solve.convex import Convex
 from polyra_logic.data.names import Names, NamesLike, as_names
 from polyra_logic.tree.region import Region
@@ -45,7 +45,8 @@ class Leaf(Region):
 
     def __init__(self, names: NamesLike, **fields: object) -> None:
         variables = as_names(names)
-        self._freeze(variables, variables, _fields=tuple(fields), **fields)
+        copies = {k: frozen(v, v.dtype) for k, v in fields.items() if isinstance(v, np.ndarray)}
+        self._freeze(variables, variables, _fields=tuple(fields), **fields | copies)
 
     # Required
 
@@ -157,6 +158,31 @@ class Leaf(Region):
         """For each clause, whether a point that is off by a rounding may seem to meet it."""
         return np.zeros(1, dtype=bool)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        fields = {name: vars(self)[name] for name in vars(self)["_fields"]}
+        return _unpickle, (type(self), self.variables, fields)
+
     def _content(self) -> tuple[object, ...]:
         fields = (vars(self)[name] for name in vars(self)["_fields"])
         return tuple((f.shape, f.tobytes()) if isinstance(f, np.ndarray) else f for f in fields)
+
+
+def as_leaf(node: Region) -> Leaf:
+    """A node that is neither a constant nor a connective, which leaves only a leaf."""
+    if not isinstance(node, Leaf):
+        raise TypeError(
+            f"{type(node).__name__} is neither a leaf nor And, Or or Not; "
+            f"a new kind of region must subclass Leaf"
+        )
+    return node
+
+
+def spanning_points(region: Region) -> Floats | None:
+    """Points whose convex hull is the region, if it is a leaf that knows some."""
+    return region.spanning_points() if isinstance(region, Leaf) else None
+
+
+def _unpickle(kind: type[Leaf], names: Names, fields: dict[str, object]) -> Leaf:
+    leaf = kind.__new__(kind)
+    Leaf.__init__(leaf, names, **fields)
+    return leaf

@@ -3,27 +3,40 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from polyra_geom.core.arrays import Floats, frozen
-from polyra_logic.data.names import Names, NamesLike, align, as_names, widen
+from polyra_geom import Polyhedron
+from polyra_geom.core.arrays import Bools, Floats, frozen, satisfied, thinned
+from polyra_logic.data.names import (
+    Names,
+    NamesLike,
+    align,
+    as_names,
+    positions,
+    summing_order,
+    widen,
+)
+from polyra_logic.tree.leaf import Case, Leaf, Ranges, as_leaf
 from polyra_logic.tree.region import Region
+from polyra_logic.tree.sums import substituted_sum
 from polyra_logic.tree.traversal import fold
 
 Value = TypeVar("Value")
 
 
-class Halfspace(Region):
+class Halfspace(Leaf):
     """The points with `a @ x <= b`, or `a @ x < b` if `strict`.
 
     >>> Halfspace([3, 4], 12, names="x y")
     3*x + 4*y <= 12
     """
 
+    is_convex = True
     a: Floats
     b: float
     strict: bool
@@ -48,6 +61,35 @@ class Halfspace(Region):
         if not (math.isfinite(b) and np.isfinite(a).all()):
             raise ValueError(f"a halfspace needs finite numbers, but a is {a} and b is {b}")
         self._freeze(names, declared, a=a, b=float(b) + 0.0, strict=bool(strict))
+
+    def holds(self, rows: Floats, n_jobs: int | None = None) -> Bools:
+        order, own = summing_order(self.variables), self.outer()
+        return np.asarray(satisfied(own.A[:, order], own.b, own.strict, rows[:, order])[0])
+
+    def outer(self) -> Polyhedron:
+        return Polyhedron([self.a], [self.b], self.strict)
+
+    def split(self, point: Floats, clause: int) -> list[Case]:
+        return [Case(self.outer(), 0)]
+
+    def split_outside(self, point: Floats, ranges: Ranges) -> list[Case]:
+        return [Case(self.outer().beyond(0), 0)]
+
+    def substituted(self, matrix: Floats, shift: Floats, names: Names) -> Region:
+        a, excess = substituted_sum(self.a, -self.b, matrix, shift)
+        return Halfspace._of(a, -excess, self.strict, names, names)
+
+    def used_variables(self) -> Names:
+        return tuple(self.variables[k] for k in self.a.nonzero()[0])
+
+    def narrowed(self, declared: Names) -> Region:
+        a = self.a[self.a != 0]
+        return Halfspace._of(a, self.b, self.strict, self.used_variables(), declared)
+
+    def simplified(self) -> Region:
+        if self.a.any():
+            return self
+        return TRUE if self.b > 0 or (self.b == 0 and not self.strict) else FALSE
 
     def _content(self) -> tuple[object, ...]:
         return self.a.tobytes(), self.b, self.strict
@@ -178,20 +220,53 @@ def fold_tree(root: Region, combine: Callable[[Region, list[Value]], Value]) -> 
     return fold(root, lambda node: node.children, combine)
 
 
-def leaves(root: Region) -> list[Region]:
-    """The nodes without children, from left to right."""
-    found: list[Region] = []
-    fold_tree(root, lambda node, below: None if below else found.append(node))
+def leaves(root: Region) -> list[Leaf]:
+    """The leaves, from left to right. Constants are none."""
+    found: list[Leaf] = []
+
+    def note(node: Region, below: list[None]) -> None:
+        if not isinstance(node, Connective | Constant):
+            found.append(as_leaf(node))
+
+    fold_tree(root, note)
     return found
 
 
-def map_leaves(root: Region, replace: Callable[[Region], Region]) -> Region:
+def map_leaves(root: Region, replace: Callable[[Leaf], Region]) -> Region:
     """The same tree with each leaf replaced."""
 
     def rebuild(node: Region, below: list[Region]) -> Region:
-        return type(node)(*below) if isinstance(node, Connective) else replace(node)
+        if isinstance(node, Connective):
+            return type(node)(*below)
+        return node._over((), ()) if isinstance(node, Constant) else replace(as_leaf(node))
 
     return fold_tree(root, rebuild)
+
+
+def partition(nodes: Iterable[Region]) -> tuple[list[Halfspace], list[Region]]:
+    """The halfspaces, which algorithms take together as one matrix, and the other nodes."""
+    halfspaces, others = [], []
+    for node in nodes:
+        if isinstance(node, Halfspace):
+            halfspaces.append(node)
+        else:
+            others.append(node)
+    return halfspaces, others
+
+
+def is_linear(region: Region) -> bool:
+    """Whether all of its leaves are halfspaces."""
+    return not partition(leaves(region))[1]
+
+
+def training_rows_in(region: Region, names: Names, most: int = sys.maxsize) -> Floats:
+    """Up to `most` training rows of each leaf in a tree that has all its variables, `names`."""
+    found = [
+        thinned(rows, most)[:, positions(names, leaf.variables)]
+        for leaf in leaves(region)
+        if (rows := leaf.training_rows()) is not None and len(leaf.variables) == len(names)
+    ]
+    return np.concatenate([np.empty((0, len(names))), *found])
 
 
 def operands(region: Region, kind: type[Junction]) -> tuple[Region, ...]:

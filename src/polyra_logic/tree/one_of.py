@@ -4,18 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from numbers import Real
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
+from polyra_geom.core.arrays import Floats
 from polyra_logic.data.categories import Value
-from polyra_logic.data.names import as_names, listed
+from polyra_logic.data.names import Names, as_names, listed
+from polyra_logic.tree.leaf import Leaf
 from polyra_logic.tree.linear import equal, variables
-from polyra_logic.tree.nodes import Constant, Halfspace, Or, join, leaves
+from polyra_logic.tree.nodes import Or, join, leaves
 from polyra_logic.tree.region import Region
 
 
-class OneOf(Region):
+class OneOf(Leaf):
     """The rows whose category `name` has one of some values. `one_of` makes one.
 
     A value that no rule lists is simply another value, so `~OneOf(...)` is never empty.
@@ -28,6 +30,17 @@ class OneOf(Region):
         names = as_names([name])
         distinct = tuple(dict.fromkeys(_plain(value, name) for value in values))
         self._freeze(names, names, name=names[0], values=distinct, _categories=frozenset(names))
+
+    def _needs_codes(self, *_: object, **__: object) -> NoReturn:
+        raise TypeError(f"{self.name!r} is a category, and cannot be used as a number")
+
+    # The codes of its values depend on the whole region, so `rewrite.encoding` gives it a shape.
+    holds = outer = split = split_outside = _needs_codes
+
+    def substituted(self, matrix: Floats, shift: Floats, names: Names) -> Region:
+        if shift.any() or matrix[0].tolist() != [name == self.name for name in names]:
+            self._needs_codes()
+        return self
 
     def _content(self) -> tuple[object, ...]:
         return (frozenset(self.values),)
@@ -54,18 +67,12 @@ def joint_categories(parts: Sequence[Region]) -> frozenset[str]:
     for part in parts:
         if doubtful := categories.intersection(part.variables) - part._categories:
             for leaf in leaves(part):
-                if both := sorted(doubtful.intersection(_used_as_numbers(leaf))):
+                if both := sorted(doubtful.intersection(leaf.used_variables())):
                     raise ValueError(
                         f"{listed(both)} is used both as a category and as a number; "
                         f"rename one of the two"
                     )
     return categories
-
-
-def _used_as_numbers(leaf: Region) -> Iterable[str]:
-    if isinstance(leaf, Halfspace):
-        return (leaf.variables[column] for column in leaf.a.nonzero()[0])
-    return () if isinstance(leaf, Constant) else leaf.variables
 
 
 def _plain(value: object, name: str) -> Value:

@@ -3,22 +3,43 @@
 from __future__ import annotations
 
 import operator
-import sys
 import zlib
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from polyra_geom import Polyhedron
-from polyra_geom.core.arrays import Floats, Ints, frozen, thinned
-from polyra_logic.data.names import Names, NamesLike, align, as_names, listed, positions, widen
+from polyra_geom import BudgetError, Polyhedron
+from polyra_geom.core.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    frozen,
+    largest_magnitude,
+    ordered_dot,
+)
+from polyra_geom.core.tolerance import TOLERANCE, noise
+from polyra_logic.data.names import (
+    Names,
+    NamesLike,
+    align,
+    as_names,
+    listed,
+    positions,
+    summing_order,
+    widen,
+)
 from polyra_logic.data.options import check_share
 from polyra_logic.data.tables import check_finite
+from polyra_logic.tree import swarm_arrays
 from polyra_logic.tree.build import halfspaces_of, implies
+from polyra_logic.tree.leaf import Case, Leaf, Ranges
 from polyra_logic.tree.nodes import And, join, leaves
 from polyra_logic.tree.region import Region
+
+MAX_EXPANDED_MEMBERS = 100_000  # each becomes about ten Python objects
 
 
 class Slabs(NamedTuple):
@@ -29,7 +50,7 @@ class Slabs(NamedTuple):
     upper: Floats
 
 
-class Swarm(Region):
+class Swarm(Leaf):
     """An And of members, each saying: if in all of my conditions, then in all of my consequents.
 
     `fit_swarm` makes one. `len(swarm)` counts the members, `swarm[i]` is one of them as ordinary
@@ -111,6 +132,125 @@ class Swarm(Region):
 
         return rows_of(self.conditions), rows_of(self.consequents)
 
+    def with_members(self, members: Ints | slice, rows: Floats | None = None) -> Swarm:
+        """The swarm of some of the members."""
+        conditions, consequents = (
+            Slabs(slabs.direction[members], slabs.lower[members], slabs.upper[members])
+            for slabs in (self.conditions, self.consequents)
+        )
+        return Swarm(self.directions, conditions, consequents, names=self.variables, rows=rows)
+
+    def assuming(self, empty: Bools, unknown: bool) -> Swarm:
+        """The swarm whose members all give the answer `unknown` where they need an empty column."""
+        needs_empty = np.count_nonzero(self.directions[:, empty], axis=1) > 0
+
+        def settled(slabs: Slabs, holds: bool) -> Slabs:
+            direction, lower, upper = slabs
+            open_ = needs_empty[direction] & (np.isfinite(lower) | np.isfinite(upper))
+            low, high = (-np.inf, np.inf) if holds else (1.0, -1.0)
+            return Slabs(direction, np.where(open_, low, lower), np.where(open_, high, upper))
+
+        conditions = settled(self.conditions, not unknown)
+        consequents = settled(self.consequents, unknown)
+        return Swarm(self.directions, conditions, consequents, names=self.variables)
+
+    def may_break(self, least: Floats, most: Floats) -> Bools:
+        """By member, consequent and side (low, high): whether it excludes some values in a range.
+
+        The ends have a row for each direction. Any further axes come last in the result.
+        """
+        spread = (..., *[None] * (least.ndim - 1))
+        (asked, if_low, if_high), (told, low, high) = self.conditions, self.consequents
+        meets = np.all((most[asked] >= if_low[spread]) & (least[asked] <= if_high[spread]), axis=1)
+        breaks = np.stack([least[told] < low[spread], most[told] > high[spread]], axis=2)
+        return np.asarray(meets[:, None, None] & breaks)
+
+    # As a leaf, whose clauses are the members
+
+    def holds(self, rows: Floats, n_jobs: int | None = None) -> Bools:
+        return swarm_arrays.swarm_holds(self, rows, n_jobs)
+
+    def holds_without(self, empty: Bools, rows: Floats, unknown: bool, n_jobs: int | None) -> Bools:
+        return self.assuming(empty, unknown).holds(rows, n_jobs)
+
+    def rows_per_task(self, n_rows: int) -> int:
+        return swarm_arrays.rows_per_task(self, n_rows)
+
+    def depths(self, rows: Floats) -> Floats:
+        return self.worst_clauses(rows)[0]
+
+    def worst_clauses(self, rows: Floats, skip: Bools | None = None) -> tuple[Floats, Ints]:
+        return swarm_arrays.worst_members(self, rows, skip)
+
+    def clauses_in_doubt(self, point: Floats) -> Bools:
+        values = self.directions @ point
+        error = 4 * noise(self.directions, values, point)
+        return np.asarray(self.may_break(values - error, values + error).any(axis=(1, 2)))
+
+    def clauses_met_by_outer(self) -> Bools:
+        """The first members without a condition, one for each variable."""
+        plain = (np.isinf(self.conditions.lower) & np.isinf(self.conditions.upper)).all(axis=1)
+        return np.asarray(plain & (np.cumsum(plain) <= len(self.variables)))
+
+    def outer(self) -> Polyhedron:
+        members = np.flatnonzero(self.clauses_met_by_outer()).tolist()
+        consequents = (self.member_polyhedra(member)[1] for member in members)
+        return Polyhedron.everything(len(self.variables)).intersect(*consequents)
+
+    def far_planes(self) -> Polyhedron:
+        ends = (*self.conditions[1:], *self.consequents[1:])
+        farthest = max(np.abs(end).max(where=np.isfinite(end), initial=0) for end in ends)
+        return Polyhedron(self.directions, np.full(len(self.directions), farthest))
+
+    def split(self, point: Floats, clause: int) -> Iterator[Case]:
+        condition, consequent = self.member_polyhedra(clause)
+        yield Case(condition.intersect(consequent), clause)
+        for row in range(len(condition)):
+            yield Case(condition.take(slice(row)).intersect(condition.beyond(row)), clause)
+
+    def split_outside(self, point: Floats, ranges: Ranges) -> Iterator[Case]:
+        possible = self.may_break(*ranges(self.directions))
+        for member in np.flatnonzero(possible.any(axis=(1, 2))).tolist():
+            condition, consequent = self.member_polyhedra(member)
+            ends = np.column_stack([end[member] for end in self.consequents[1:]])
+            for row in np.flatnonzero(possible[member][np.isfinite(ends)]).tolist():
+                yield Case(condition.intersect(consequent.beyond(row)), member)
+
+    def substituted(self, matrix: Floats, shift: Floats, names: Names) -> Region:
+        order = summing_order(self.variables)
+        offset = ordered_dot(self.directions[:, order], shift[order])
+        conditions, consequents = (
+            Slabs(index, lower - offset[index], upper - offset[index])
+            for index, lower, upper in (self.conditions, self.consequents)
+        )
+        directions = self.directions @ matrix
+        directions[np.abs(directions) <= TOLERANCE * (np.abs(self.directions) @ np.abs(matrix))] = 0
+        return Swarm(directions, conditions, consequents, names=names)
+
+    def expanded(self) -> Region:
+        if len(self) > MAX_EXPANDED_MEMBERS:
+            raise BudgetError(
+                f"writing out {len(self):,} members passes the budget of "
+                f"{MAX_EXPANDED_MEMBERS:,}; call abstract() first"
+            )
+        return And(*self)
+
+    def within(self, ranges: Ranges) -> Swarm:
+        cutting = self.may_break(*ranges(self.directions)).any(axis=(1, 2))
+        return self.with_members(np.flatnonzero(cutting), self.rows)
+
+    def given(self, known: Region) -> Swarm:
+        if not isinstance(known, Swarm) or known.variables != self.variables:
+            return self
+        stated = set(known._member_keys())
+        return self.with_members(np.flatnonzero([key not in stated for key in self._member_keys()]))
+
+    def training_rows(self) -> Floats | None:
+        return self.rows
+
+    def spans(self, low: float, high: float) -> Floats:
+        return swarm_arrays.intervals_of_last(self, np.empty((1, 0)), 1)[1]
+
     def __and__(self, other: Region) -> Region:
         if not isinstance(other, Swarm):
             return super().__and__(other)
@@ -139,6 +279,25 @@ class Swarm(Region):
         parts = self.directions, self.conditions, self.consequents
         return _unpickle, (*parts, self.variables, self.rows, self.coverage)
 
+    @cached_property
+    def _kernel_arrays(self) -> tuple[Floats, Ints, Floats, Floats, Ints, Floats, Floats]:
+        directions = np.ascontiguousarray(self.directions[:, summing_order(self.variables)])
+        return directions, *self.conditions, *self.consequents
+
+    @cached_property
+    def _largest_coefficients(self) -> Floats:
+        return largest_magnitude(self._kernel_arrays[0])
+
+    def _member_keys(self) -> Iterator[tuple[frozenset[object], ...]]:
+        table, everywhere = [row.tobytes() for row in self.directions], (-np.inf, np.inf)
+
+        def keys(slabs: Slabs) -> Iterator[frozenset[object]]:
+            for member in zip(*(array.tolist() for array in slabs), strict=True):
+                bounding = (slab for slab in zip(*member, strict=True) if slab[1:] != everywhere)
+                yield frozenset((table[index], low, high) for index, low, high in bounding)
+
+        return zip(keys(self.conditions), keys(self.consequents), strict=True)
+
     def _arrays(self) -> tuple[Any, ...]:
         return self.directions, *self.conditions, *self.consequents
 
@@ -152,16 +311,6 @@ class Swarm(Region):
 def swarms_in(region: Region) -> list[Swarm]:
     """The leaves that are swarms."""
     return [leaf for leaf in leaves(region) if isinstance(leaf, Swarm)]
-
-
-def training_rows_in(region: Region, names: Names, most: int = sys.maxsize) -> Floats:
-    """Up to `most` training rows of each swarm in a tree that has all its variables, `names`."""
-    found = [
-        thinned(swarm.rows, most)[:, positions(names, swarm.variables)]
-        for swarm in swarms_in(region)
-        if swarm.rows is not None and len(swarm.variables) == len(names)
-    ]
-    return np.concatenate([np.empty((0, len(names))), *found])
 
 
 def _checked(slabs: Slabs, what: str, table_size: int) -> Slabs:

@@ -30,9 +30,18 @@ from polyra_logic.query.shape import vertices
 from polyra_logic.rewrite.simplify import simplify
 from polyra_logic.tree.build import union_of
 from polyra_logic.tree.hull import Hull
-from polyra_logic.tree.nodes import And, Halfspace, Not, Or, join, operands, over_same_names
+from polyra_logic.tree.nodes import (
+    And,
+    Halfspace,
+    Not,
+    Or,
+    join,
+    operands,
+    over_same_names,
+    training_rows_in,
+)
 from polyra_logic.tree.region import Region
-from polyra_logic.tree.swarm import Swarm, swarms_in, training_rows_in
+from polyra_logic.tree.swarm import Swarm, swarms_in
 
 if TYPE_CHECKING:
     from polyra_logic.learn.rule.outline.fitted import FittedRule

@@ -13,7 +13,6 @@ from polyra_logic.learn.swarm.calibration import LOG_FOLDS, allowed_misses, fold
 from polyra_logic.learn.swarm.members import Members
 from polyra_logic.learn.swarm.settings import Settings
 from polyra_logic.learn.swarm.training_rows import TrainingRows
-from polyra_logic.query.swarms import swarm_holds
 from polyra_logic.tree.swarm import Swarm
 
 # Each fold costs a fit, so a long log is thinned; a wide one keeps enough rows.
@@ -53,7 +52,7 @@ def _least_share(fits: list[Members], rows: list[Floats], misses: int, n_jobs: i
     for _ in range(_HALVINGS):
         share = math.sqrt(low * high)
         held = [
-            swarm_holds(Swarm(*fit.arrays(fit.margin_for(share))), own, n_jobs)
+            Swarm(*fit.arrays(fit.margin_for(share))).holds(own, n_jobs)
             for fit, own in zip(fits, rows, strict=True)
         ]
         missed = sum(int(np.count_nonzero(~inside)) for inside in held)

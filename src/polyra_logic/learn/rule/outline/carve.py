@@ -4,7 +4,7 @@ from collections import deque
 
 import numpy as np
 
-from polyra_geom.core.arrays import Bools, Floats, Ints
+from polyra_geom.core.arrays import Floats, Ints
 from polyra_geom.core.tolerance import ACCURACY
 from polyra_geom.points.neighbours import squared_distances
 from polyra_geom.points.rays import Rays
@@ -13,8 +13,7 @@ from polyra_logic.learn.rule.outline.gaps import widest_gap
 from polyra_logic.learn.rule.outline.standardised import Piece, StandardisedRows
 from polyra_logic.learn.swarm.fit import fit_swarm
 from polyra_logic.query.membership import holds
-from polyra_logic.query.swarms import with_members
-from polyra_logic.tree.swarm import Slabs, Swarm
+from polyra_logic.tree.swarm import Swarm
 
 MAX_PIECES = 96  # a cap on time, as merging weighs pairs of them; far more than a rule keeps
 # Members are drawn independently, so a few thousand show all that a short rule can.
@@ -47,7 +46,7 @@ def split_at_gaps(points: Floats, data: StandardisedRows) -> list[Ints]:
 
 def carve(data: StandardisedRows, swarm: Swarm) -> list[Piece]:
     """Pieces that hold the rows, and from which no clause of the swarm cuts much."""
-    clauses = with_members(swarm, slice(None, None, len(swarm) // _MAX_CLAUSES + 1))
+    clauses = swarm.with_members(slice(None, None, len(swarm) // _MAX_CLAUSES + 1))
     groups = split_at_gaps(data.points, data)
     whole = [data.enclose(rows) for rows in groups]
     waiting = deque(whole)
@@ -97,7 +96,7 @@ def _cut(data: StandardisedRows, swarm: Swarm, piece: Piece, detail: float) -> l
     # Corners beyond the hull are for facets to cut, not for new pieces.
     probes = probes[data.encloser(piece.rows).surround(points[:, probes])]
     values = swarm.directions @ rows[probes].T
-    cuts = _within(swarm.conditions, values) & ~_within(swarm.consequents, values)
+    cuts = np.asarray(swarm.may_break(values, values).any(axis=(1, 2)))
     taken = share * cuts.sum(axis=1) / _PROBES
     best = np.argsort(-taken)[:_CLAUSES_TRIED]
     # A winding gap is cut by several clauses, each of which takes little.
@@ -127,13 +126,6 @@ def _density_beside(places: Floats, rows: Floats, rays: Rays) -> Floats:
     reach = np.maximum(np.partition(squares, rank)[:, rank], ACCURACY) * _WITH_TIES
     volume = rays.ball_volume * reach ** (len(rows) / 2)
     return np.asarray(((squares <= reach[:, None]).sum(axis=1) / volume)[owner])
-
-
-def _within(slabs: Slabs, values: Floats) -> Bools:
-    along = values[slabs.direction]
-    return np.asarray(
-        ((along >= slabs.lower[..., None]) & (along <= slabs.upper[..., None])).all(1)
-    )
 
 
 def _distribute(data: StandardisedRows, swarm: Swarm, member: int, piece: Piece) -> list[Piece]:

@@ -1,0 +1,66 @@
+"""Which whole-valued sum to split on.
+
+Splitting on single variables never ends for `2x - 2y = 1`, while one split on `x - y` does. As in
+Lenstra's algorithm, basis reduction finds the sums in which a polyhedron is thin. Any whole
+combination of whole sums is whole, so a poor choice costs only time.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from polyra_geom import BudgetError, Polyhedron
+from polyra_geom.core.arrays import Floats
+from polyra_geom.core.tolerance import CLEAR, noise
+from polyra_geom.polytope.thin_directions import thin_combinations
+from polyra_logic.data.names import Names, widen
+from polyra_logic.tree.integer import Integer
+from polyra_logic.tree.leaf import Leaf
+from polyra_logic.tree.sums import substituted_sum
+
+_MAX_DEPTH = 300  # halving any range of exact whole numbers takes 54 splits
+
+
+class Lattice(NamedTuple):
+    """What a branch knows of its whole sums.
+
+    Attributes:
+        basis: Rows `(*a, c)` of whole sums, the thinnest first.
+        depth: The splits so far that did not fix a sum.
+        refit_at: The depth from which the basis is out of date.
+    """
+
+    basis: tuple[Floats, ...] = ()
+    depth: int = 0
+    refit_at: int = 0
+
+    def deeper(self) -> Lattice:
+        """After one more split that did not fix a sum."""
+        if self.depth >= _MAX_DEPTH:
+            raise BudgetError(
+                f"the search split on whole numbers {_MAX_DEPTH} times in a row, so the region "
+                f"may have endlessly many pieces; add limits for its whole-number variables"
+            )
+        return self._replace(depth=self.depth + 1)
+
+    def fitted(self, leaves: Sequence[Leaf], rows: Polyhedron, names: Names) -> Lattice:
+        """With a basis for the whole sums of some leaves that suits the rows."""
+        own = [(leaf.whole_sums(), leaf.variables) for leaf in leaves]
+        A = np.vstack([widen(sums[:, :-1], variables, names) for sums, variables in own])
+        if len(A) < 2 or (len(A) == len(self.basis) and self.depth < self.refit_at):
+            return self
+        constants = np.concatenate([sums[:, -1] for sums, _ in own])
+        basis = (substituted_sum(w, 0, A, constants) for w in thin_combinations(A, rows))
+        # A fit takes a linear program for each row, so the fits along a path get ever rarer.
+        return Lattice(tuple(np.append(*row) for row in basis), self.depth, 2 * self.depth + 2)
+
+    def thinnest_broken(self, point: Floats, names: Names, default: Leaf) -> Leaf:
+        """The first sum of the basis that is clearly not whole at a point."""
+        for row in self.basis:
+            value = row[:-1] @ point + row[-1]
+            if abs(value - round(value)) > CLEAR + noise(row[None, :-1], row[-1:], point)[0]:
+                return Integer(row[:-1], row[-1], names)
+        return default

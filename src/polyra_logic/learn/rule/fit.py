@@ -45,8 +45,8 @@ def fit_rule(
     """Learn a short rule that the rows of a table obey, and that fresh rows will obey too.
 
     A row with an empty cell counts for the lines whose columns it has. A category of up to 50
-    values gets a list of the values seen, and names pieces where that pays. Dates, free text and row
-    counters are left out, and named in a warning.
+    values gets a list of the values seen, and names pieces where that pays. Dates, free text and
+    row counters are left out, and named in a warning.
 
     Args:
         X: An array, a data frame, or a mapping from names to columns.
@@ -94,7 +94,7 @@ def fit_rule(
 
 
 class TableRule(NamedTuple):
-    """A rule, the share of held-out rows that it holds, and what the columns left out of it hold."""
+    """A rule, the share of held-out rows that it holds, and the columns left out of it."""
 
     rule: Region
     held_out: float | None

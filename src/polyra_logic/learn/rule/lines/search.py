@@ -180,7 +180,7 @@ class _Search:
         return offers.take(np.flatnonzero(offers.gains(group.false_rows) >= price))
 
     def _lists(self, group: _Group) -> Offers:
-        """For each category, the values that a group's rows have, unless many are there just once."""
+        """For each category, the values that a group has, unless many are there just once."""
         counts = value_counts(group.table, self.allowance.n_categories)
         single = (counts == 1).sum(axis=1)  # about as many fresh rows will have a new value
         categories = np.flatnonzero(single <= max(self.allowance.misses * len(self.table), 1))

@@ -118,6 +118,7 @@ def by_matrices(trial, formulation):
         bounds=program.bounds,
         options=dict(models.NO_GAP),
     )
+    assert found.status != 4 or "unbounded" in found.message.lower(), found.message
     return found.x[: len(trial.cost)] if found.status == 0 else None
 
 

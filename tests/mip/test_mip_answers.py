@@ -22,7 +22,7 @@ from polyra_logic import (
 )
 
 U = parse("(0<=a<=1 and 0<=b<=1) or (5<=a<=9 and 5<=b<=9)")
-ONCE_WRONG = (2566, 2729, 3557, 3803, 5410, 5846)
+ONCE_WRONG = (2566, 2729, 3557, 3803, 5410, 5846, 20381)
 every_library = pytest.mark.parametrize("library", models.LIBRARIES, ids=lambda f: f.__name__)
 every_formulation = pytest.mark.parametrize("formulation", model_trials.FORMULATIONS)
 

@@ -172,3 +172,9 @@ def test_a_hull_of_time_stamps_has_an_optimum(rng):
         for t in (0, 1.7e9)
     )
     assert late.value - 0.7 * 1.7e9 == pytest.approx(near.value, abs=1e-4)
+
+
+def test_two_far_bounds_that_cancel_leave_the_near_gap(either_way):
+    rule = parse("x >= -1e25 and x + y < 20000000")
+    assert not rule.issubset(y <= 1e25)
+    assert (rule & (y >= 1e25) & (x + y <= -5)).is_empty()

@@ -9,7 +9,19 @@ from scipy import stats
 from scipy.optimize import linprog
 from scipy.spatial import ConvexHull, Delaunay, HalfspaceIntersection
 
-from polyra_logic import FALSE, TRUE, And, Or, box, convex_hull, equal, parse, polytope, variables
+from polyra_logic import (
+    FALSE,
+    TRUE,
+    And,
+    EmptyError,
+    Or,
+    box,
+    convex_hull,
+    equal,
+    parse,
+    polytope,
+    variables,
+)
 
 x, y, z = variables("x y z")
 SIGNIFICANCE = 1e-4
@@ -161,6 +173,11 @@ def test_samples_of_many_flat_pieces_are_uniform():
     assert supports.sum(axis=1).tolist() == [4] * math.comb(11, 4)
     assert stats.chisquare(counts).pvalue > SIGNIFICANCE
     assert stats.kstest(points[points > 0][::4], stats.beta(1, 3).cdf).pvalue > SIGNIFICANCE
+
+
+def test_an_empty_region_is_not_called_unbounded():
+    with pytest.raises(EmptyError):
+        ((x <= 1) & (y >= 2) & (y < 1)).sample(1)
 
 
 def reachable(G):

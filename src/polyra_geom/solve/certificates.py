@@ -8,6 +8,7 @@ from polyra_geom.core.tolerance import NEGLIGIBLE, TOLERANCE, noise
 from polyra_geom.solve.scaling import power_of_two
 
 
+@np.errstate(over="ignore")
 def excess_share(polyhedron: Polyhedron, point: Floats) -> float:
     """The most by which a point breaks a halfspace, in tolerances of that halfspace; at least 0."""
     A, b = polyhedron.A, polyhedron.b

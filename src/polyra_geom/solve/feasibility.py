@@ -33,6 +33,7 @@ __all__ = ["Conflict", "Interior", "find_interior", "is_small"]
 SMALL = 3000
 """Halfspaces times squared columns, up to which exact arithmetic costs a few calls of HiGHS."""
 _COST_OF_LONG_NUMBERS = 8  # measured, with 17 digits against 2
+_FEW_HALFSPACES = 16  # exact arithmetic takes about a millisecond for so many
 # For changes of scale, beyond one round for each halfspace; then exact arithmetic.
 _SPARE_ROUNDS = 8
 
@@ -96,6 +97,8 @@ def _search(polyhedron: Polyhedron) -> Interior | Conflict | None:
                 sign = _proven_sign(*part, weights, point)
                 if sign is None or (sign == 0 and (flat | ~blocking).all()):
                     break
+                if sign == 0 and not _touch_as_written(polyhedron.take(blocking)):
+                    break
                 if sign < 0 or polyhedron.strict[blocking].any():
                     return Conflict(np.flatnonzero(blocking))
                 flat |= blocking
@@ -106,6 +109,14 @@ def _search(polyhedron: Polyhedron) -> Interior | Conflict | None:
                 continue
         zoom, finer, thin, pushed = finer or zoom, 0.0, np.zeros_like(thin), True
     return None
+
+
+def _touch_as_written(rows: Polyhedron) -> bool:
+    """For rows with no gap in floating point: false if a few written ones have one after all."""
+    if len(rows) > _FEW_HALFSPACES or any(row.rounded for row in read_rows(rows)):
+        return True
+    found = exact_interior(rows.closure())
+    return isinstance(found, Interior) and bool(found.flat.all())
 
 
 def _proven_sign(A: Floats, b: Floats, weights: Floats, point: Floats) -> int | None:

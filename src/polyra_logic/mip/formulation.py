@@ -216,7 +216,10 @@ class Formulation:
         a, b = self._closed(plane)
         # The ends take the place of a far bound, whose size would upset some solvers.
         if switch is None and not (self.relies_on_bounds and self.scales.is_idle(a, b)):
-            self.program.add_row(np.flatnonzero(a), a[a != 0], b)
+            # A margin that equals the solver's tolerance makes HiGHS fail, so it is magnified.
+            thin = 0 < plane.b - b < MIP_MARGIN
+            size = (plane.b - b) / MIP_MARGIN / 10 if thin else None
+            self.program.add_row(np.flatnonzero(a), a[a != 0], b, size=size)
         elif (M := self._big_m(a, b)) > self._rounding(a):
             self._add_when(np.flatnonzero(a), a[a != 0], b, switch, M)
 

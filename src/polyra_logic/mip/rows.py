@@ -21,6 +21,8 @@ from polyra_logic.data.names import Names
 from polyra_logic.mip.scales import Scales
 
 _PLAIN_SIZES = (0.1, 1e4)  # a row whose range is between these is left as it was written
+_PLAIN_UNITS = (1e-2, 1e4)  # solvers branch soundly on a variable whose unit is between these,
+_PLAIN_OFFSET = 1e3  # and which lies within this many units of zero
 _SMALL_BOUND = 1e-4  # of a variable's unit; a solver's tolerance would be a hundredth of it
 _GREATEST_SUM = 1e8  # the rounding of a larger one reaches a solver's tolerance of 1e-7
 
@@ -76,7 +78,8 @@ class Program:
         """
         scales = self._scales
         low, width, unit = scales.ends[0, column], scales.width[column], scales.unit[column]
-        if not width or scales.far[column] or max(1e-2, scales.offset[column] / 1e3) < unit < 1e4:
+        least = max(_PLAIN_UNITS[0], scales.offset[column] / _PLAIN_OFFSET)
+        if not width or scales.far[column] or least < unit < _PLAIN_UNITS[1]:
             return False
         (count,) = self.add_columns(1, width / unit)
         self.add_row([column, count], [1, -unit], low, equal=True)

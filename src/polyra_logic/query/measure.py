@@ -130,7 +130,13 @@ def sample(region: Region, n: int, random_state: Seed) -> Floats:
         raise UnboundedError("TRUE is unbounded, so it has no uniform samples")
     with one_blas_thread:
         for part in remembered(region, factors):
-            points[:, positions(part.variables, region.variables)] = _factor_sample(part, n, rng)
+            try:
+                drawn = _factor_sample(part, n, rng)
+            except UnboundedError:
+                if is_empty(region):  # in other variables
+                    raise EmptyError("the region is empty, so it has no samples") from None
+                raise
+            points[:, positions(part.variables, region.variables)] = drawn
     return points
 
 

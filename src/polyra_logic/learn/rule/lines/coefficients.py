@@ -24,6 +24,7 @@ def terms_of(normals: Floats) -> Floats:
 
 def distinct(normals: Floats) -> Floats:
     """The normals without repeats or zeros, in their order."""
-    kept = {normal.tobytes(): k for k, normal in enumerate(normals)}
-    normals = normals[list(kept.values())]
-    return np.asarray(normals[normals.any(axis=1)])
+    # Sorting one mix of the coefficients is far quicker than sorting whole normals.
+    keys = (normals * np.log(np.arange(normals.shape[1]) + np.pi)).sum(axis=1)
+    first = np.sort(np.unique(keys, return_index=True)[1])
+    return np.asarray(normals[first[keys[first] != 0]])

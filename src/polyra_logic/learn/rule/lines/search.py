@@ -76,6 +76,7 @@ class _Group:
         self.trimmed = min(int(allowance.strays * len(self.rows) + 0.5), _MAX_TRIMMED)
         misses = min(allowance.misses * max(len(self.rows), 1), 1 + self.trimmed)
         self.reach = math.log(TAIL_ROWS / misses)
+        self.ranges: Offers | None = None
         self.cuts: list[Cut] | None = None
 
 
@@ -156,8 +157,8 @@ class _Search:
         shared = np.vstack([self._identities.normals, chosen.normals[chosen.owners == _SHARED]])
         return Sketch(shared, len(self._identities.terms), parts if len(parts) > 1 else [])
 
-    def _offers(self, group: _Group, normals: Floats, least: float | None = None) -> Offers:
-        """The lines around a group's rows, less those that could never pay for themselves."""
+    def _offers(self, group: _Group, normals: Floats, *, needed: bool = False) -> Offers:
+        """The lines around a group's rows, less those that could never pay, unless `needed`."""
         weights = normals * self._scale
         weights = (weights / np.abs(weights).max(axis=1, keepdims=True)).astype(np.float32)
         lanes = np.full((len(normals), 2, LANES), -np.inf, np.float32)
@@ -171,13 +172,13 @@ class _Search:
         kernels.beyond(
             self._false_points, weights, ends.astype(np.float32), marks, kernels.scratch()
         )
-        owners = np.full(len(normals), group.number)
-        terms = terms_of(normals) * (self._shared_factor if group is self._whole else 1)
-        offers = Offers(
-            normals, np.full(len(normals), -1), owners, terms, _packed(marks) & group.false_rows
-        )
-        price = self.allowance.price.first * offers.terms if least is None else least
-        return offers.take(np.flatnonzero(offers.gains(group.false_rows) >= price))
+        owners, columns = np.full(len(normals), group.number), np.count_nonzero(normals, axis=1)
+        rejected = _packed(marks) & group.false_rows
+        offers = Offers(normals, np.full(len(normals), -1), owners, columns - 0.5, rejected)
+        price = self.allowance.price.first * offers.terms * (not needed)
+        offers = offers.take(np.flatnonzero(offers.gains(group.false_rows) >= price))
+        factor = self._shared_factor if group is self._whole else 1
+        return offers._replace(terms=terms_of(offers.normals) * factor)
 
     def _lists(self, group: _Group) -> Offers:
         """For each category, the values that a group has, unless many are there just once."""
@@ -196,7 +197,9 @@ class _Search:
     def _cover(self, chosen: Offers, pieces: list[_Group]) -> Cover:
         """A choice of lines, beside the identities and each piece's ranges in its cut columns."""
         axes, cut = np.eye(self.rows.shape[1]), np.array([p.part.cut_columns for p in pieces])
-        ranges = [self._offers(piece, axes[own], 0) for piece, own in zip(pieces, cut, strict=True)]
+        for piece, own in zip(pieces, cut, strict=True):
+            piece.ranges = piece.ranges or self._offers(piece, axes[own], needed=True)
+        ranges = [piece.ranges for piece in pieces if piece.ranges]
         fixed = np.bitwise_or.reduce(self._identities.joined(*ranges).rejected, axis=0)
         cut = np.hstack([cut, [piece.part.cut_categories for piece in pieces]])
         terms = cut.sum() - cut.all(axis=0).sum() + len(pieces) - 1
@@ -230,6 +233,7 @@ class _Search:
                 piece.cuts = promising_cuts(*numbers, gauge)
                 piece.cuts += promising_value_cuts(piece.table, false, count, gauge)
         found = [(piece, cut) for piece in self._pieces for cut in piece.cuts or []]
+        found = [(piece, cut) for piece, cut in found if cut.exact or cut.promise > 0]
         found.sort(
             key=lambda pair: (not (pair[1].exact and pair[0] is self._whole), -pair[1].promise)
         )

@@ -33,7 +33,7 @@ def promising_value_cuts(rows: Floats, false: Floats, n_categories: int, gauge: 
                 Cut(promise - gauge.price * terms, category, np.nan, terms, groups, exact)
             )
         cuts += sorted(options, key=lambda cut: (not cut.exact, -cut.promise))[:1]
-    return [cut for cut in cuts if cut.exact or cut.promise > 0]
+    return cuts
 
 
 def each_value(counts: Ints) -> Bools:

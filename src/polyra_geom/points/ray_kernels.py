@@ -141,25 +141,3 @@ def facet_middles(rays: Singles, weights: Floats, gauge: Singles, facet: Ints, o
         factor, row = weights[i] / larger(gauge[i], ACCURACY), unsigned(facet[i])
         for j in range(len(rays)):
             out[row, j] += factor * rays[j, i]
-
-
-@kernel
-def least_depths(points: Floats, A: Floats, b: Floats, spans: Ints) -> Floats:
-    """How far each point lies outside the nearest of the polytopes `A[start:stop] @ x <= b`."""
-    n = points.shape[1]
-    least, work = np.empty(n), np.empty((2, TILE))
-    along, depth = work[0], work[1]
-    for start in range(0, n, TILE):
-        count, out = min(TILE, n - start), least[start:]
-        for i in range(count):
-            out[i] = np.inf
-        for polytope in range(len(spans)):
-            for i in range(count):
-                depth[i] = -np.inf
-            for facet in range(spans[polytope, 0], spans[polytope, 1]):
-                project(points, start, count, A[facet], along)
-                for i in range(count):
-                    depth[i] = larger(depth[i], along[i] - b[facet])
-            for i in range(count):
-                out[i] = -larger(-out[i], -depth[i])
-    return least

@@ -10,8 +10,8 @@ import numpy as np
 from polyra_geom.core.arrays import EPSILON, Bools, Floats, Ints
 from polyra_geom.core.tolerance import CLEAR
 from polyra_geom.points.enclosure import Encloser, Enclosure, Prices
-from polyra_geom.points.ray_kernels import least_depths
 from polyra_geom.points.standardising import Standardiser
+from polyra_logic.learn.rule.outline.kernels import least_depths
 
 _ROWS_PER_LEVEL = 10  # a column with this many rows for each distinct value is discrete
 _MIN_FACET_PRICE = 1e-5  # even with no growth allowed, a facet must cut off something

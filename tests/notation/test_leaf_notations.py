@@ -1,8 +1,13 @@
+import shutil
+import subprocess
+
 import pytest
+import sympy
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sympy.core.symbol import Str
 
-from polyra_logic import parse, variables
+from polyra_logic import FALSE, from_sympy, parse, variables
 from polyra_logic.tree.integer import Integer, integer
 from polyra_logic.tree.one_of import one_of
 
@@ -64,3 +69,45 @@ def test_any_values_survive_printing(name, values):
 def test_parse_names_the_mistake_in_a_leaf(text, message):
     with pytest.raises(ValueError, match=message):
         parse(text)
+
+
+def test_leaves_in_latex():
+    assert parse('s != "5%"').to_latex() == r"s \ne \text{“}\mathrm{5\%}\text{”}"
+    assert parse("2 n - 1 is not integer").to_latex() == r"2\,n - 1 \notin \mathbf{Z}"
+    matrix = parse("s in {true, false} and x <= 1").to_latex("matrix")
+    assert r"s \in \left\{ \mathrm{true},\; \mathrm{false} \right\}" in matrix
+    assert r"\begin{array}{r} x \end{array}" in matrix
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_latex_compiles_whatever_the_values(tmp_path):
+    region = (one_of("a_b", ODD_VALUES) & (x <= 1)) | ~integer("n")
+    body = "".join(rf"\[{region.to_latex(style)}\]" for style in ("named", "matrix"))
+    source = (
+        rf"\documentclass{{article}}\usepackage{{amsmath}}\begin{{document}}{body}\end{{document}}"
+    )
+    (tmp_path / "rule.tex").write_text(source, encoding="utf-8")
+    command = ["pdflatex", "-halt-on-error", "-draftmode", "rule.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True)
+    assert done.returncode == 0, done.stdout[-600:]
+
+
+@pytest.mark.parametrize("value", [*ODD_VALUES, "s", "x + 1", True, False])
+def test_values_stay_text_in_sympy(value):
+    for region in (one_of("s", value), ~one_of("s", value)):
+        assert region.to_sympy().free_symbols == {sympy.Symbol("s")}
+        assert from_sympy(region.to_sympy()) == region
+
+
+def test_whole_numbers_and_sets_in_sympy():
+    n, s = sympy.symbols("n s")
+    odd = parse("(n + 1) / 2 is integer")
+    assert [bool(odd.to_sympy().subs(n, k)) for k in (-1, 2, 3, 3.5)] == [True, False, True, False]
+    assert from_sympy(odd.to_sympy()) == odd
+    assert from_sympy(sympy.Ne(n % 2, 1)) == parse("(n - 1) / 2 is not integer")
+    assert from_sympy(sympy.Eq(n % 2, 2, evaluate=False)) == FALSE
+    assert from_sympy(sympy.Contains(n, sympy.S.Integers)) == integer("n")
+    assert from_sympy(sympy.Contains(s, sympy.FiniteSet(Str("a")))) == one_of("s", "a")
+    assert from_sympy(sympy.Contains(n, sympy.FiniteSet(1, 2))) == one_of("n", [1, 2])
+    mixed = parse('s in {"a", "b", true} and not (s = "b" or n is integer)')
+    assert from_sympy(sympy.to_cnf(mixed.to_sympy())).to_sympy() == sympy.to_cnf(mixed.to_sympy())

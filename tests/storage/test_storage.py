@@ -103,7 +103,7 @@ def rewritten(path, change, compression=zipfile.ZIP_STORED):
         (lambda p: p.write_bytes(b""), "not a saved region"),
         (lambda p: p.write_text('{"a": 1}'), "not a saved region"),
         (lambda p: p.write_text('{"a":' * 100_000), "nested too deeply"),
-        (lambda p: rewritten(p, lambda b: b.replace(b'"version": 1', b'"version": 2')), "newer"),
+        (lambda p: rewritten(p, lambda b: b.replace(b'"version": 1', b'"version": 3')), "newer"),
         (lambda p: rewritten(p, lambda b: b, zipfile.ZIP_DEFLATED), "compressed"),
         (
             lambda p: rewritten(p, lambda b: b.replace(b"(20, 2), }   ", b"(99999, 2), }")),

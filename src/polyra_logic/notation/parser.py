@@ -141,7 +141,7 @@ def _build(node: Any, parts: list[Any], known: dict[str, Linear]) -> Any:
         case "membership":
             return _signed(_membership(parts[0], parts[2:]), parts[1])
         case "whole":
-            return _signed(_whole(_quantity(parts[0])), parts[1])
+            return _signed(whole(_quantity(parts[0])), parts[1])
         case "negate":
             return Not(_condition(parts[0]))
         case "conjunction":
@@ -190,7 +190,8 @@ def _membership(subject: Any, members: list[Any]) -> Region:
     return join(Or, (equal(_quantity(subject), _quantity(member)) for member in members))
 
 
-def _whole(total: Linear) -> Region:
+def whole(total: Linear) -> Region:
+    """The points at which an expression is a whole number."""
     if not np.isfinite([*total.coefficients, total.constant]).all():
         raise ValueError(f"'{total!r} is integer' needs finite numbers")
     if not total.variables:

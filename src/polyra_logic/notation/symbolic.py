@@ -1,12 +1,29 @@
 """Exchange with sympy's Boolean expressions. No text is ever evaluated."""
 
+from fractions import Fraction
+from functools import singledispatch
 from typing import Any
 
 from polyra_geom import BudgetError
-from polyra_logic.data.names import NamesLike, as_names, in_summing_order, listed
-from polyra_logic.notation.chains import printable, shortest, terms_of
+from polyra_geom.core.arrays import Floats
+from polyra_logic.data.names import Names, NamesLike, as_names, in_summing_order, listed
+from polyra_logic.notation.chains import printable, shortest, terms_of, unknown_leaf
+from polyra_logic.notation.parser import whole
+from polyra_logic.tree.integer import Integer
 from polyra_logic.tree.linear import Linear, as_linear, compare, variables
-from polyra_logic.tree.nodes import FALSE, TRUE, And, Halfspace, Not, Or, fold_tree
+from polyra_logic.tree.nodes import (
+    FALSE,
+    TRUE,
+    And,
+    Connective,
+    Constant,
+    Halfspace,
+    Not,
+    Or,
+    fold_tree,
+    join,
+)
+from polyra_logic.tree.one_of import OneOf
 from polyra_logic.tree.region import Region
 from polyra_logic.tree.traversal import fold
 
@@ -15,23 +32,12 @@ MAX_DEPTH = 250  # sympy recurses about three frames for each level, and Python 
 
 def to_sympy(region: Region) -> Any:
     """Each number becomes the exact value of the decimal that `to_text` prints for it."""
-    from fractions import Fraction
-
     import sympy
 
-    def number(value: float) -> Any:
-        return sympy.Rational(*Fraction(shortest(value)).as_integer_ratio())
-
     def convert(node: Region, below: list[Any]) -> Any:
-        if isinstance(node, Halfspace):
-            terms = terms_of(node.a.tolist(), node.variables)
-            sign = 1 if terms[0][0] > 0 else -1
-            total = sympy.Add(*(number(sign * c) * sympy.Symbol(name) for c, name in terms))
-            relation = ("<" if sign > 0 else ">") + ("" if node.strict else "=")
-            return sympy.Rel(total, number(sign * node.b), relation)
-        if below:
-            return (sympy.And if isinstance(node, And) else sympy.Or)(*below)
-        return sympy.true if node is TRUE else sympy.false
+        if isinstance(node, Connective):
+            return getattr(sympy, type(node).__name__)(*below)
+        return leaf_sympy(node)
 
     simple = printable(region)
     depth: int = fold_tree(simple, lambda _, below: 1 + max(below, default=-1))
@@ -43,9 +49,66 @@ def to_sympy(region: Region) -> Any:
     return fold_tree(simple, convert)
 
 
+@singledispatch
+def leaf_sympy(leaf: Region) -> Any:
+    """A leaf as a Boolean expression. Each kind of leaf registers its own."""
+    raise unknown_leaf(leaf, "a sympy expression")
+
+
+@leaf_sympy.register
+def _constant(leaf: Constant) -> Any:
+    import sympy
+
+    return sympy.true if leaf.value else sympy.false
+
+
+@leaf_sympy.register
+def _halfspace(leaf: Halfspace) -> Any:
+    import sympy
+
+    sign = 1 if leaf.a[leaf.a != 0][0] > 0 else -1
+    relation = ("<" if sign > 0 else ">") + ("" if leaf.strict else "=")
+    return sympy.Rel(_sum(sign * leaf.a, leaf.variables), _number(sign * leaf.b), relation)
+
+
+# These two are equations, as sympy's to_cnf() and simplify_logic() refuse a `Contains`.
+
+
+@leaf_sympy.register
+def _one_of(leaf: OneOf) -> Any:
+    import sympy
+    from sympy.core.symbol import Str
+
+    values = (Str(value) if isinstance(value, str) else value for value in leaf.values)
+    return sympy.Or(*(sympy.Eq(sympy.Symbol(leaf.name), value) for value in values))
+
+
+@leaf_sympy.register
+def _integer(leaf: Integer) -> Any:
+    import sympy
+
+    total = _sum(leaf.a, leaf.variables) + _number(leaf.constant)
+    return sympy.Eq(sympy.Mod(total, 1, evaluate=False), 0)
+
+
+def _number(value: float) -> Any:
+    import sympy
+
+    return sympy.Rational(*Fraction(shortest(value)).as_integer_ratio())
+
+
+def _sum(coefficients: Floats, names: Names) -> Any:
+    import sympy
+
+    terms = terms_of(coefficients.tolist(), names)
+    return sympy.Add(*(_number(c) * sympy.Symbol(name) for c, name in terms))
+
+
 def from_sympy(expression: Any, names: NamesLike | None = None) -> Region:
     """The region of a Boolean combination of linear relations.
 
+    `Eq(s, Str("a"))` and `Eq(s, True)` test a category, and `Eq(Mod(n, 1), 0)` a whole number.
+    `Contains` may name a finite set or the integers.
     `names` orders the variables; by default they are sorted.
 
     >>> import sympy
@@ -72,12 +135,42 @@ def from_sympy(expression: Any, names: NamesLike | None = None) -> Region:
         return node.args if isinstance(node, sympy.logic.boolalg.BooleanFunction) else ()
 
     def convert(node: Any, below: list[Region]) -> Region:
+        if isinstance(node, sympy.Eq | sympy.Ne):
+            equation = _equation(node.lhs, node.rhs, known)
+            if equation is not None:
+                return equation if isinstance(node, sympy.Eq) else Not(equation)
         if node.is_Relational:
             return _relation(node, known)
+        if isinstance(node, sympy.Contains):
+            element, among = node.args
+            if among == sympy.S.Integers:
+                return whole(_linear(element, known))
+            if isinstance(among, sympy.FiniteSet):
+                return join(Or, (convert(sympy.Eq(element, value), []) for value in among.args))
         return _connective(type(node).__name__, below, node)
 
     region = fold(expression, operands, convert)
     return region._over(declared, declared)
+
+
+def _equation(left: Any, right: Any, known: dict[str, Linear]) -> Region | None:
+    """The region of an equation with a value or a remainder; None for any other."""
+    import sympy
+    from sympy.core.symbol import Str
+
+    values = Str | sympy.logic.boolalg.BooleanAtom
+    if isinstance(left, values) and isinstance(right, values):
+        return TRUE if left == right else FALSE
+    for subject, other in ((left, right), (right, left)):
+        if isinstance(other, values):
+            if not subject.is_Symbol:
+                raise ValueError(f"only a symbol can equal the value {other}, not {subject}")
+            return OneOf(subject.name, [other.name if isinstance(other, Str) else bool(other)])
+        if isinstance(subject, sympy.Mod) and subject.args[1].is_Number and other.is_Number:
+            total, step = subject.args
+            possible = 0 <= other / step < 1
+            return whole(_linear((total - other) / step, known)) if possible else FALSE
+    return None
 
 
 def _relation(node: Any, known: dict[str, Linear]) -> Region:

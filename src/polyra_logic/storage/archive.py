@@ -3,6 +3,7 @@
 import json
 import math
 import zipfile
+from collections import defaultdict
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any
@@ -10,21 +11,18 @@ from typing import Any
 import numpy as np
 
 from polyra_logic.data.names import Names, as_names
-from polyra_logic.data.tables import check_finite
 from polyra_logic.storage.files import PathLike, replacing
+from polyra_logic.storage.leaves import READERS, Stored, stored
 from polyra_logic.storage.polyra_json import from_polyra_json
-from polyra_logic.tree.hull import Hull
-from polyra_logic.tree.nodes import FALSE, TRUE, And, Connective, Halfspace, Not, Or, fold_tree
+from polyra_logic.tree.nodes import And, Connective, Not, Or, fold_tree
 from polyra_logic.tree.region import Region
-from polyra_logic.tree.swarm import Slabs, Swarm
 
-FORMAT, VERSION = "polyra-logic", 1
+FORMAT, VERSION = "polyra-logic", 2
 MAX_FILE_BYTES = 16 << 30
 MAX_JSON_BYTES = 256 << 20
 
 _INDEX = "region.json"
 _CONNECTIVES: dict[str, type[Connective]] = {"And": And, "Or": Or, "Not": Not}
-_SLAB_PARTS = [f"{side}_{part}" for side in ("if", "then") for part in Slabs._fields]
 _DAMAGE = (
     ArithmeticError,
     AttributeError,
@@ -44,31 +42,26 @@ def save(region: Region, path: PathLike, rows: bool) -> None:
     name_lists: dict[Names, int] = {}
     arrays: dict[str, Any] = {}
 
+    versions = [1]  # the oldest that can hold the region, so that older releases read it too
+
     def enter(node: Region, below: list[int]) -> int:
-        entry: dict[str, Any] = {"type": type(node).__name__}
+        kind = type(node).__name__
+        entry: dict[str, Any] = {"type": kind}
         for key, names in (("variables", node.variables), ("declared", node._declared)):
             entry[key] = name_lists.setdefault(names, len(name_lists))
-        own: dict[str, Any] = {}
-        if isinstance(node, Halfspace):
-            entry |= {"a": node.a.tolist(), "b": node.b, "strict": node.strict}
-        elif isinstance(node, Swarm):
-            own = dict(zip(_SLAB_PARTS, (*node.conditions, *node.consequents), strict=True))
-            own |= {"directions": node.directions, "rows": node.rows if rows else None}
-            if node.coverage is not None:
-                entry["coverage"] = node.coverage
-        elif isinstance(node, Hull):
-            own = {"points": node.points, "image": node.image}
-        elif isinstance(node, Connective):
-            entry["children"] = below
-        else:
-            entry["value"] = node == TRUE
-        arrays.update({f"{len(nodes)}/{key}.npy": a for key, a in own.items() if a is not None})
-        nodes.append(entry)
+        own = Stored({"children": below}, {}) if isinstance(node, Connective) else stored(node)
+        if kind not in READERS and kind not in _CONNECTIVES:
+            raise TypeError(f"a node of the type {kind} cannot be saved, as nothing reads it back")
+        for key, array in own.arrays.items():
+            if array is not None and (rows or key != "rows"):
+                arrays[f"{len(nodes)}/{key}.npy"] = array
+        versions.append(own.version)
+        nodes.append(entry | own.keys)
         return len(nodes) - 1
 
     fold_tree(region, enter)
     index = json.dumps(
-        {"format": FORMAT, "version": VERSION, "names": [*name_lists], "nodes": nodes}
+        {"format": FORMAT, "version": max(versions), "names": [*name_lists], "nodes": nodes}
     )
     if (
         len(index) > MAX_JSON_BYTES
@@ -125,55 +118,31 @@ def _read(archive: zipfile.ZipFile, size: int) -> Region:
     index = json.loads(archive.read(_INDEX))
     if index["format"] != FORMAT:
         raise ValueError("it is not a saved region")
-    if index["version"] != VERSION:
+    if index["version"] not in range(1, VERSION + 1):
         raise ValueError(f"its format version {index['version']} needs a newer polyra-logic")
     name_lists = [as_names(list(names)) for names in index["names"]]
     nodes: list[Region] = []
-
-    def array(key: str, optional: bool = False) -> Any:
-        name = f"{len(nodes)}/{key}.npy"
-        return None if optional and name not in entries else _array(archive, entries[name])
-
+    parts: dict[str, dict[str, zipfile.ZipInfo]] = defaultdict(dict)
+    for name, part in entries.items():
+        if name.endswith(".npy"):
+            folder, _, key = name.removesuffix(".npy").partition("/")
+            parts[folder][key] = part
     for entry in index["nodes"]:
         kind, names, declared = (
             entry["type"],
             *(name_lists[entry[k]] for k in ("variables", "declared")),
         )
-        if kind == "Halfspace":
-            node: Region = Halfspace(entry["a"], entry["b"], strict=entry["strict"], names=names)
-        elif kind == "Swarm":
-            parts = [array(key) for key in _SLAB_PARTS]
-            node = Swarm(
-                array("directions"),
-                Slabs(*parts[:3]),
-                Slabs(*parts[3:]),
-                names=names,
-                rows=array("rows", True),
-                coverage=entry.get("coverage"),
-            )
-        elif kind == "Hull":
-            node = _hull(array("points"), names, array("image", True))
-        elif kind == "Constant":
-            node = TRUE if entry["value"] else FALSE
+        if kind in _CONNECTIVES:
+            node: Region = _CONNECTIVES[kind](*(nodes[child] for child in entry["children"]))
+        elif kind in READERS:
+            arrays = {key: _array(archive, part) for key, part in parts[str(len(nodes))].items()}
+            node = READERS[kind](entry, arrays, names)
         else:
-            node = _CONNECTIVES[kind](*(nodes[child] for child in entry["children"]))
+            raise ValueError(f"it holds a node of the unknown type {kind!r}")
         if not set(node.variables) <= set(names) <= set(declared):
             raise ValueError("a node uses a variable that it does not declare")
         nodes.append(node._over(names, declared))
     return nodes[-1]
-
-
-def _hull(points: Any, names: Names, image: Any) -> Hull:
-    width = len(names) if image is None else image.shape[1]
-    if (
-        points.shape[1] != width
-        or not points.size
-        or (image is not None and len(image) != len(names) + 1)
-    ):
-        raise ValueError("the shapes of a hull's arrays do not fit")
-    for numbers in (points, points if image is None else image):
-        check_finite(numbers, as_names(None, width))
-    return Hull(points, names, image)
 
 
 def _array(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Any:

@@ -34,12 +34,20 @@ class Columns:
     """For each column that repeats a name, that name."""
 
 
-def below_header(rows: Iterator[Row], header_row: int | None, delimited: bool) -> Columns:
-    """The columns under the given row, or else under the row that seems to name them."""
+def below_header(
+    rows: Iterator[Row], header_row: int | None, delimited: bool, expected: Sequence[str]
+) -> Columns:
+    """The columns under the given row, or else under the row that seems to name them.
+
+    Numbers tell little about a table of categories, so a row with all `expected` names comes first.
+    """
     top = list(islice(rows, TOP_ROWS + (header_row or 0)))
     if not top:
         raise TableError("it is empty")
-    header_row = top[find_header(top)][0] if header_row is None else header_row
+    if header_row is None:
+        keys = set(map(name_key, expected))
+        naming = (n for n, cells in top if keys and keys <= {name_key(str(c)) for c in cells})
+        header_row = next(naming, None) or top[find_header(top)][0]
     if header_row and header_row not in dict(top):
         raise TableError(f"row {header_row} is empty, so it cannot be the header")
     labels = dict(top)[header_row] if header_row else default_names(_width(top))
@@ -65,6 +73,11 @@ def below_header(rows: Iterator[Row], header_row: int | None, delimited: bool) -
 def tidy(name: str) -> str:
     """A name with single spaces, and each accent joined to its letter."""
     return unicodedata.normalize("NFC", " ".join(name.lstrip("\N{BOM}").split()))
+
+
+def name_key(name: str) -> str:
+    """A name without its letter case, its spacing, or the apostrophe that disarms a formula."""
+    return tidy(name).casefold().lstrip("'")
 
 
 def find_header(top: list[Row]) -> int:

@@ -75,7 +75,7 @@ def rule(
     settings = RuleSettings(
         coverage, max_growth, max_halfspaces, "auto" if max_outside is None else max_outside
     )
-    read = options.read(table, columns, reading, keep_incomplete=True)
+    read = options.read(table, columns, reading, keep_incomplete=True, find_categories=True)
     region, held_out, left_out = rule_for(
         read.numbers, read.categories, settings, seed, by, measure=True
     )

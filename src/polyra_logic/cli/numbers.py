@@ -13,7 +13,7 @@ from polyra_logic.data.cells import Cells, is_empty, is_huge
 Column: TypeAlias = pl.Series | NDArray[Any]
 """A series, or a sheet's cells as Python objects."""
 
-_MISSING = ["", "na", "n/a", "#n/a", "<na>", "nan", "null"]
+MISSING = ["", "na", "n/a", "#n/a", "<na>", "nan", "null"]
 _EVIDENCE_CELLS = 20_000  # a later cell with the other mark is reported as no number
 _SPACES = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}'\N{RIGHT SINGLE QUOTATION MARK}"
 
@@ -31,7 +31,7 @@ def text_of(column: Column) -> pl.Series:
 
 def is_missing(column: Column) -> Bools:
     """Which cells are empty, or say that they are."""
-    said = text_of(column).str.strip_chars().str.to_lowercase().is_in(_MISSING).fill_null(False)
+    said = text_of(column).str.strip_chars().str.to_lowercase().is_in(MISSING).fill_null(False)
     if isinstance(column, pl.Series):
         return (
             said | (column.fill_nan(None) if column.dtype.is_float() else column).is_null()

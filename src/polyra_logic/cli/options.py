@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import csv
 import os
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from polyra_logic.data.categories import Value
 from polyra_logic.data.cells import Cells
 from polyra_logic.notation.parser import parse
+from polyra_logic.rewrite.encoding import Codebook
 from polyra_logic.storage.archive import load
 from polyra_logic.tree.region import Region
 
@@ -19,6 +22,8 @@ if TYPE_CHECKING:
     from polyra_logic.cli.table import Table
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+
+_TYPED = re.compile(r"[<>=≤≥]|\bin\s*\{|\bis\s+(not\s+)?integer\b|^(true|false)$", re.IGNORECASE)
 
 FILE = click.Path(path_type=Path, dir_okay=False)
 TABLE = click.Path(path_type=Path, dir_okay=False, allow_dash=True)
@@ -69,7 +74,7 @@ _READING = [
     click.option("--encoding", default="utf-8-sig", help="The text encoding, if it is not UTF-8."),
     click.option("--header-row", type=click.IntRange(0), help="The row of names; 0 for none."),
     click.option("--sheet", help="The sheet of an .xlsx file."),
-    click.option("--drop-incomplete", is_flag=True, help="Leave out rows with a missing number."),
+    click.option("--drop-incomplete", is_flag=True, help="Leave out rows with an empty cell."),
 ]
 
 
@@ -87,11 +92,21 @@ def read(
     label: str | None = None,
     *,
     keep_incomplete: bool = False,
+    listed_values: Mapping[str, Sequence[Value]] | None = None,
+    find_categories: bool = False,
 ) -> Table:
-    """A table, after telling the user what was left out of it."""
+    """A table, after telling the user what was left out of it. See `read_table`."""
     from polyra_logic.cli.table import ReadOptions, read_table  # imports polars
 
-    table = read_table(path, wanted, ReadOptions(**reading), label, keep_incomplete)
+    table = read_table(
+        path,
+        wanted,
+        ReadOptions(**reading),
+        label,
+        keep_incomplete,
+        listed_values=listed_values,
+        find_categories=find_categories,
+    )
     for note in table.notes:
         click.echo(note, err=True)
     return table
@@ -101,15 +116,20 @@ def read_for(
     region: Region, path: Path, reading: dict[str, Any], *, keep_incomplete: bool = True
 ) -> tuple[dict[str, Cells], Sequence[int]]:
     """A region's columns under its own spelling of their names, and the rows' numbers."""
-    table = read(path, region.variables or None, reading, keep_incomplete=keep_incomplete)
+    table = read(
+        path,
+        region.variables or None,
+        reading,
+        keep_incomplete=keep_incomplete,
+        listed_values=Codebook.of(region).values,
+    )
     names = region.variables or table.numbers.names
-    return dict(zip(names, table.cells, strict=True)), table.row_numbers
+    return dict(zip(names, table.cells.values(), strict=True)), table.row_numbers
 
 
 def read_region(source: str) -> Region:
     """The region in a saved file, in a `.txt` file, or typed out."""
-    typed = any(sign in source for sign in "<>=≤≥") or source.lower() in ("true", "false")
-    if typed and not os.path.isfile(source):
+    if _TYPED.search(source) and not os.path.isfile(source):
         return parse(source)
     if source.lower().endswith(".txt"):
         try:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import sys
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
@@ -20,6 +21,7 @@ from polyra_logic.tree.nodes import FALSE, And, Halfspace, leaves, operands
 from polyra_logic.tree.region import Region
 
 _PICTURES = (".png", ".svg", ".pdf")
+_NEEDS_QUOTES = re.compile(r"^ |[\t\r]|;(?! \w)")  # but not the "; " between two reasons
 
 
 def print_region(region: Region, notation: str) -> None:
@@ -42,20 +44,23 @@ def size_of(region: Region) -> str:
     return size
 
 
-def write_csv(header: Sequence[str], rows: Iterable[Sequence[object]], file: Any = None) -> None:
+def inert(text: str) -> str:
     """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
-    def inert(cell: object) -> object:
-        risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-        return f"'{cell}" if risky else cell
 
-    writer = csv.writer(file or sys.stdout, lineterminator="\n")
-    # Quotes around every name keep a semicolon or tab in one from starting a cell of its own.
-    names = csv.writer(file or sys.stdout, lineterminator="\n", quoting=csv.QUOTE_ALL)
-    (names if any(set(name) & set(";\t") for name in header) else writer).writerow(
+def write_csv(header: Sequence[str], rows: Iterable[Sequence[object]], file: Any = None) -> None:
+    """A table in which no text is a formula."""
+    plain = csv.writer(file or sys.stdout, lineterminator="\n")
+    # Quotes around every text keep a semicolon or tab in one from starting a cell of its own.
+    quoting = csv.writer(file or sys.stdout, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
+    (quoting if any(set(name) & set(";\t") for name in header) else plain).writerow(
         map(inert, header)
     )
-    writer.writerows(map(inert, row) for row in rows)
+    for row in rows:
+        fragile = any(isinstance(cell, str) and _NEEDS_QUOTES.search(cell) for cell in row)
+        cells = [inert(cell) if isinstance(cell, str) else cell for cell in row]
+        (quoting if fragile else plain).writerow(cells)
     (file or sys.stdout).flush()
 
 

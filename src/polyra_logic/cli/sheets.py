@@ -72,6 +72,8 @@ def read_parquet(path: Path) -> Columns:
             found.set_aside[name] = "index"
         elif "period" in kind:
             found.set_aside[name] = "dates"
-        elif "categorical" in kind or "interval" in kind:
+        elif "interval" in kind:
+            found.set_aside[name] = "intervals"
+        elif "categorical" in kind:
             found.set_aside[name] = "categories"
     return found

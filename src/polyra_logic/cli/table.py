@@ -1,6 +1,6 @@
 """Tables as people save them. What is ambiguous is refused, with the option that settles it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -11,7 +11,7 @@ import numpy as np
 from polyra_geom.core.arrays import Bools, Floats
 from polyra_logic.cli.delimited import read_delimited
 from polyra_logic.cli.errors import TableError
-from polyra_logic.cli.header import Columns, below_header, tidy
+from polyra_logic.cli.header import Columns, below_header, name_key
 from polyra_logic.cli.numbers import (
     Column,
     decimal_mark,
@@ -21,12 +21,15 @@ from polyra_logic.cli.numbers import (
     with_numbers,
 )
 from polyra_logic.cli.sheets import read_parquet, read_sheet
-from polyra_logic.data.categories import Category
+from polyra_logic.cli.values import read_category
+from polyra_logic.data.categories import EMPTY, Category, Value, as_category
 from polyra_logic.data.cells import CellError, Cells, cells_of, is_empty, is_number, without_words
 from polyra_logic.data.columns import (
+    MAX_CATEGORIES,
     NumericColumns,
-    category_columns,
+    column_kind,
     described,
+    has_few_values,
     is_mostly_numbers,
     unusable_columns,
 )
@@ -51,23 +54,24 @@ class ReadOptions:
 
 @dataclass(frozen=True)
 class Table:
-    """The numeric columns of a file.
+    """The columns of a file that are in use.
 
     Attributes:
-        numbers: The columns as floats.
-        cells: The same columns in their own types, such as float32.
+        numbers: The numeric columns as floats. Its `left_out` names the categories too.
+        categories: The category columns. Those that were asked for as such come first.
+        cells: Both kinds, in the order asked for or else the file's. Numbers keep their own type,
+            such as float32, and categories are objects with None for an empty cell.
         row_numbers: Each row's number as the user sees it.
         notes: What the user should hear.
         labels: The label column, if one was asked for, in lower case.
-        categories: The columns that are left out of `numbers` for holding a few texts or Booleans.
     """
 
     numbers: NumericColumns
-    cells: list[Cells]
+    categories: dict[str, Category]
+    cells: dict[str, Cells]
     row_numbers: Sequence[int]
     notes: list[str]
     labels: list[str]
-    categories: dict[str, Category]
 
     @property
     def columns(self) -> dict[str, Floats]:
@@ -81,58 +85,75 @@ def read_table(
     options: ReadOptions,
     label: str | None = None,
     keep_incomplete: bool = False,
+    *,
+    listed_values: Mapping[str, Sequence[Value]] | None = None,
+    find_categories: bool = False,
 ) -> Table:
-    """The wanted columns, or else all that are numeric. The path `-` is standard input."""
+    """The wanted columns, or else all that are numeric. The path `-` is standard input.
+
+    A column that `listed_values` names is a category whatever it holds; the values are a rule's.
+    With `find_categories`, so is each column of a few texts or Booleans.
+    """
     try:
-        file, kind = _read(path, options)
+        file, kind = _read(
+            path, options, [*(wanted or ()), *listed_values] if listed_values else []
+        )
         labels = None if label is None else file.cells.pop(_matching(label, file))
+        names = None if wanted is None else [_matching(name, file) for name in wanted]
+        if names and len(set(names)) < len(names):
+            raise TableError("a column is asked for twice")
+        asked = {_matching(name, file): values for name, values in (listed_values or {}).items()}
+        categories = {
+            name: read_category(file.cells[name], name, values, kind)
+            for name, values in asked.items()
+        }
         try:
-            cells, left_out = _numeric_cells(file, kind, wanted, options)
+            cells, left_out = _numeric_cells(
+                file, kind, names, options, categories, find_categories
+            )
+            if find_categories:
+                categories |= _found_categories(file, kind, left_out, categories, bool(names))
+            left_out |= dict.fromkeys(categories, "categories")
+            _check_repeats(file, [*cells, *categories])
             rows = stacked(list(cells.values()), tuple(cells))
+            rows = rows.reshape(len(file.row_numbers), len(cells))
             check_finite(rows, tuple(cells), allow_missing=True)
         except CellError as error:
             raise TableError(
                 f"row {file.row_numbers[error.row]}, column {error.column!r} {error.problem}; "
                 f"correct it, or pass --drop-incomplete{' or --columns' * (wanted is None)}"
             ) from None
-        notes = [f"Left out: {described(left_out)}."] if left_out else []
+        unused = {name: held for name, held in left_out.items() if name not in categories}
+        notes = [f"Left out: {described(unused)}."] if unused else []
         empty = dict(zip(cells, np.isnan(rows).T, strict=True))
+        empty |= {name: category.codes == EMPTY for name, category in categories.items()}
         empty |= {} if labels is None else {str(label): is_missing(labels)}
         row_numbers, kept = np.array(file.row_numbers), np.s_[:]
         if options.drop_incomplete or not keep_incomplete:
             kept = _complete_rows(empty, row_numbers, options.drop_incomplete, notes)
     except ValueError as error:
         raise TableError(f"{path}: {error}") from None
-    if len(bare := row_numbers[kept][np.isnan(rows[kept]).all(axis=1)]):
+    if cells and len(bare := row_numbers[kept][np.isnan(rows[kept]).all(axis=1)]):
         notes.append(f"Without any number: {_some_rows(bare)}.")
     if _ends_in_total(rows[kept]):
         notes.append(
             f"Row {row_numbers[kept][-1]} sums the rows above. If it is a total, delete it."
         )
     marks = [] if labels is None else cells_of(labels, "")[kept].tolist()
+    categories = {name: as_category(c.cells()[kept], name) for name, c in categories.items()}
+    used = {name: column[kept] for name, column in cells.items()}
+    used |= {name: category.cells() for name, category in categories.items()}
     return Table(
         NumericColumns(rows[kept], tuple(cells), left_out),
-        [column[kept] for column in cells.values()],
+        categories,
+        {name: used[name] for name in [*(names or ()), *file.cells] if name in used},
         row_numbers[kept].tolist(),
         notes,
         [str(mark).strip().casefold() for mark in marks],
-        category_columns(
-            {
-                n: category_cells(file.cells[n])[kept]
-                for n in left_out
-                if left_out[n] == "categories"
-            }
-        ),
     )
 
 
-def category_cells(column: Column) -> Cells:
-    """A column's cells as they are written, with None for an empty one."""
-    cells = cells_of(column, "").astype(object)
-    return np.where(is_missing(column), np.array(None), cells)
-
-
-def _read(path: Path, options: ReadOptions) -> tuple[Columns, str]:
+def _read(path: Path, options: ReadOptions, expected: Sequence[str]) -> tuple[Columns, str]:
     """The columns, and "parquet", "sheet" or the separator."""
     ending = path.suffix.lower()
     if str(path) != "-" and path.stat().st_size > MAX_BYTES:
@@ -140,24 +161,30 @@ def _read(path: Path, options: ReadOptions) -> tuple[Columns, str]:
     if ending in (".parquet", ".pq"):
         return read_parquet(path), "parquet"
     if ending in (".xlsx", ".xlsm"):
-        return below_header(
-            iter(read_sheet(path, options.sheet)), options.header_row, False
-        ), "sheet"
-    rows, separator = read_delimited(path, options.encoding, options.separator)
-    return below_header(rows, options.header_row, True), separator
+        rows, kind = iter(read_sheet(path, options.sheet)), "sheet"
+    else:
+        rows, kind = read_delimited(path, options.encoding, options.separator)
+    return below_header(rows, options.header_row, kind != "sheet", expected), kind
 
 
 def _numeric_cells(
-    file: Columns, kind: str, wanted: Sequence[str] | None, options: ReadOptions
+    file: Columns,
+    kind: str,
+    wanted: Sequence[str] | None,
+    options: ReadOptions,
+    categories: Collection[str],
+    spare_words: bool,
 ) -> tuple[dict[str, Cells], dict[str, str]]:
-    """The columns to use, and what the others hold."""
-    others = cache(lambda: proven_marks(map(text_of, file.cells.values())))
-    names = [n for n in file.cells if n not in file.set_aside]
-    names = names if wanted is None else [_matching(name, file) for name in wanted]
-    if len(set(names)) < len(names):
-        raise TableError("a column is asked for twice")
-    columns, doubtful = {}, list[str]()
-    for name in names:
+    """The numeric columns, and what the others hold, apart from known `categories`.
+
+    A wanted column of words is an error, unless `spare_words`.
+    """
+    names = [name for name in file.cells if name not in categories]
+    others = cache(lambda: proven_marks(text_of(file.cells[name]) for name in names))
+    columns, left_out, doubtful = {}, {}, list[str]()
+    for name in wanted or [name for name in names if name not in file.set_aside]:
+        if name in categories:
+            continue
         column, text = file.cells[name], text_of(file.cells[name])
         if file.set_aside.get(name) == "dates":
             raise TableError(f"column {name!r} holds dates, not numbers")
@@ -167,20 +194,57 @@ def _numeric_cells(
             # In a sheet, a stray numeral does not make numbers of a column of notes.
             if wanted or kind != "sheet" or _count(column) or 2 * _count(read) > len(read):
                 column, doubtful = read, doubtful + [name] * (mark is None)
+        if wanted and spare_words and (held := _words_in(file, column, name)):
+            left_out[name] = held
+            continue
         if options.drop_incomplete and (wanted or is_mostly_numbers(cells_of(column, name))):
             column = without_words(cells_of(column, name))
         columns[name] = column
-    left_out = {} if wanted else unusable_columns(columns, file.set_aside)
+    if not wanted:
+        known = file.set_aside | dict.fromkeys(categories, "categories")
+        left_out = unusable_columns(columns, known, allow_none=spare_words)
     cells = {n: cells_of(column, n) for n, column in columns.items() if n not in left_out}
     if doubtful := [name for name in doubtful if name in cells]:
         raise TableError(
             f"in column {doubtful[0]!r}, numbers such as 1,234 or 1.234 could be fractions or "
             f"thousands; say which with --decimal point or --decimal comma"
         )
-    for repeat, name in file.repeated.items():
-        if name in cells or repeat in cells:
-            raise TableError(f"two columns are called {name!r}; rename one")
     return cells, left_out
+
+
+def _words_in(file: Columns, column: Column, name: str) -> str | None:
+    """What a column holds, if that is text or categories."""
+    if file.set_aside.get(name) == "categories":
+        return "categories"
+    if isinstance(column, np.ndarray) and is_mostly_numbers(column):
+        return None  # a stray word is for --drop-incomplete to settle
+    held = column_kind(column, name)
+    return held if held in ("categories", "text") else None
+
+
+def _found_categories(
+    file: Columns, kind: str, left_out: dict[str, str], known: Container[str], wanted: bool
+) -> dict[str, Category]:
+    """The columns of a few values among those left out. A wanted one need not repeat its values."""
+    found = {}
+    for name, held in left_out.items():
+        if name in known or not (wanted or held == "categories"):
+            continue
+        category = read_category(file.cells[name], name, (), kind)
+        if wanted and len(category.values) > MAX_CATEGORIES:
+            raise TableError(
+                f"column {name!r} holds {len(category.values):,} different texts, and a rule lists "
+                f"at most {MAX_CATEGORIES}; leave it out of --columns"
+            )
+        if wanted or has_few_values(category):
+            found[name] = category
+    return found
+
+
+def _check_repeats(file: Columns, used: Container[str]) -> None:
+    for repeat, name in file.repeated.items():
+        if name in used or repeat in used:
+            raise TableError(f"two columns are called {name!r}; rename one")
 
 
 def _count(cells: Any) -> int:
@@ -199,7 +263,7 @@ def _complete_rows(empty: dict[str, Bools], numbers: Any, drop: bool, notes: lis
             f"row {numbers[row]}, column {name!r} is empty; fill it, or pass --drop-incomplete"
         )
     if incomplete.all():
-        raise TableError(f"no row has a number in each of {listed(list(empty))}")
+        raise TableError(f"no row has a value in each of {listed(list(empty))}")
     notes.append(f"Left out, because incomplete: {_some_rows(numbers[incomplete])}.")
     return ~incomplete
 
@@ -218,11 +282,9 @@ def _ends_in_total(rows: Floats) -> bool:
 
 def _matching(name: str, file: Columns) -> str:
     """The column of this name, or the only one that differs from it in letter case or spacing."""
-
-    def key(text: str) -> str:
-        return tidy(text).casefold().lstrip("'")
-
-    close = [name] if name in file.cells else [n for n in file.cells if key(n) == key(name)]
+    close = (
+        [name] if name in file.cells else [n for n in file.cells if name_key(n) == name_key(name)]
+    )
     if len(close) != 1:
         raise TableError(f"it has no column {name!r}, only {listed(list(file.cells), most=30)}")
     return close[0]

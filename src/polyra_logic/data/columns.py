@@ -48,7 +48,7 @@ class NumericColumns(NamedTuple):
 def numeric_columns(X: Table, *, allow_none: bool = False) -> NumericColumns:
     """The numeric columns of a table. A word among numbers, or an infinity, is an error."""
     columns, matrix = _columns_of(X)
-    left_out = unusable_columns(columns, {" ": "numbers"} if allow_none else {})
+    left_out = unusable_columns(columns, {}, allow_none=allow_none)
     names = tuple(name for name in columns if name not in left_out)
     if matrix is not None and matrix.dtype.kind in "iuf" and not left_out:
         rows = as_floats(matrix, "")
@@ -63,12 +63,17 @@ def category_columns(X: Table, among: Iterable[str] | None = None) -> dict[str, 
     columns, _ = _columns_of(X)
     found = {}
     for name in columns if among is None else among:
-        if not _PANDAS_INDEX.fullmatch(name) and _kind(columns[name], name) == "categories":
+        if not _PANDAS_INDEX.fullmatch(name) and column_kind(columns[name], name) == "categories":
             category = as_category(columns[name], name)
-            filled = int(np.count_nonzero(category.codes != EMPTY))
-            if 0 < len(category.values) <= min(MAX_CATEGORIES, max(2, filled // 2)):
+            if has_few_values(category):
                 found[name] = category
     return found
+
+
+def has_few_values(category: Category) -> bool:
+    """Whether the values repeat, and are few enough for a rule to list."""
+    filled = int(np.count_nonzero(category.codes != EMPTY))
+    return 0 < len(category.values) <= min(MAX_CATEGORIES, max(2, filled // 2))
 
 
 def _columns_of(X: Table) -> tuple[dict[str, Any], Cells | None]:
@@ -80,13 +85,16 @@ def _columns_of(X: Table) -> tuple[dict[str, Any], Cells | None]:
     return {f"x{place}": column for place, column in enumerate(matrix.T)}, matrix
 
 
-def unusable_columns(columns: Mapping[str, Any], known: Mapping[str, str]) -> dict[str, str]:
+def unusable_columns(
+    columns: Mapping[str, Any], known: Mapping[str, str], *, allow_none: bool = False
+) -> dict[str, str]:
     """What each column that is no measurement holds, with those `known`. Raises if all are."""
-    kinds = {**known, **{name: _kind(column, name) for name, column in columns.items()}}
-    if "numbers" not in kinds.values():  # with nothing beside it, a count is what was measured
+    kinds = {**known, **{name: column_kind(column, name) for name, column in columns.items()}}
+    useful = {"numbers", "categories"} if allow_none else {"numbers"}
+    if useful.isdisjoint(kinds.values()):  # with nothing beside it, a count is what was measured
         counts = [n for n in kinds if kinds[n] == "row counter" and not _PANDAS_INDEX.fullmatch(n)]
         kinds |= dict.fromkeys(counts, "numbers")
-    if "numbers" not in kinds.values():
+    if useful.isdisjoint(kinds.values()):
         found = f"only {described(kinds)}" if kinds else "nor any other"
         raise ValueError(f"the data has no numeric column, {found}")
     return {name: kind for name, kind in kinds.items() if kind != "numbers"}
@@ -107,7 +115,8 @@ def is_mostly_numbers(cells: Cells) -> bool:
     return 2 * numeric > kinds.total() or 2 * kinds["numbers"] == kinds.total()
 
 
-def _kind(column: Any, name: str) -> str:
+def column_kind(column: Any, name: str) -> str:
+    """What a column holds, such as "numbers", "categories", "text" or "dates"."""
     if (series := as_series(column)) is not None and (kind := _declared_kind(series.dtype)):
         return kind
     cells = cells_of(column, name)

@@ -24,7 +24,7 @@ from polyra_logic.notation.chains import (
 from polyra_logic.notation.latex_names import latex_name, latex_value
 from polyra_logic.tree.build import polyhedron_of
 from polyra_logic.tree.integer import Integer
-from polyra_logic.tree.nodes import And, Constant, Halfspace, Or, leaves, operands
+from polyra_logic.tree.nodes import And, Constant, Halfspace, Or, operands
 from polyra_logic.tree.one_of import OneOf
 from polyra_logic.tree.region import MAX_TERMS, Region
 
@@ -47,8 +47,9 @@ def to_latex(region: Region, style: str = "named") -> str:
         return rf"\mathrm{{{'TRUE' if simple.value else 'FALSE'}}}"
     if style == "named":
         return joined(layout(simple, _line, _combine).code)
-    categories = {leaf.name for leaf in leaves(region) if isinstance(leaf, OneOf)}
-    pieces = [_matrix_form(term, region.variables, categories) for term in operands(simple, Or)]
+    pieces = [
+        _matrix_form(term, region.variables, region._categories) for term in operands(simple, Or)
+    ]
     return joined(_combine(False, pieces).code)
 
 

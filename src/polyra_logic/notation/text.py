@@ -4,6 +4,7 @@ import re
 from functools import singledispatch
 from typing import NamedTuple
 
+from polyra_logic.data.categories import Value
 from polyra_logic.data.names import listed
 from polyra_logic.notation.chains import (
     Chain,
@@ -24,7 +25,7 @@ from polyra_logic.tree.hull import Hull
 from polyra_logic.tree.integer import Integer
 from polyra_logic.tree.linear import Linear
 from polyra_logic.tree.nodes import Constant, leaves
-from polyra_logic.tree.one_of import OneOf, Value
+from polyra_logic.tree.one_of import OneOf
 from polyra_logic.tree.region import Region
 
 _WIDTH = 80

@@ -113,7 +113,7 @@ def _search(polyhedron: Polyhedron) -> Interior | Conflict | None:
 
 def _touch_as_written(rows: Polyhedron) -> bool:
     """For rows with no gap in floating point: false if a few written ones have one after all."""
-    if len(rows) > _FEW_HALFSPACES or any(row.rounded for row in read_rows(rows)):
+    if len(rows) > _FEW_HALFSPACES or any(h.rounded for h in read_halfspaces(rows)):
         return True
     found = exact_interior(rows.closure())
     return isinstance(found, Interior) and bool(found.flat.all())

@@ -20,6 +20,7 @@ from polyra_logic.data.columns import (
     numeric_columns,
 )
 from polyra_logic.data.names import Names, default_names, listed
+from polyra_logic.data.options import check_magnitudes
 from polyra_logic.data.tables import Table, named_columns
 from polyra_logic.learn.rule.layout import Listed, factored, in_reading_order
 from polyra_logic.learn.rule.prune import Pruner
@@ -121,6 +122,9 @@ def rule_for(
     if not (numbers.names or coded):
         raise ValueError(f"the data has no column for a rule, only {described(left_out)}")
     rows, width = numbers.rows, len(numbers.names)
+    check_magnitudes(
+        (np.fmax.reduce(np.abs(column), initial=0) for column in rows.T), numbers.names
+    )
     if coded:
         codes = [own for _, own in coded.values()]
         rows = np.array([*(rows.T if width else [np.zeros_like(codes[0])]), *codes]).T

@@ -58,6 +58,7 @@ _GLANCED_ROWS = 2000
 _LEAST_LEVELS = 12
 _LONG_TAIL = 6.0  # standard deviations; no convex shape that rows fill evenly reaches as far
 _COMPLETE = 0.8  # of the rows; an outline is fitted to those with no empty cell
+_FACETS_PER_COLUMN = 3  # a box has two; a piece with many more follows a curve, not constraints
 _READABLE = 0.75  # of an outline's facets; the test of a sharp end can fail by chance
 _HOPEFUL, _EVEN = 0.3, 0.55  # see `evenness`
 _USUAL_WIDENING = {"lines": 0.5, "outline": 1.5}  # an outline's facets are laid against its rows
@@ -114,7 +115,8 @@ class Sample:
             for piece in draft[0].pieces:
                 own = self._searched[piece.needs(self._searched) == 0]
                 readable += [is_readable(normal, own, fitted=True) for normal in piece.sides.A]
-            if np.mean(readable) < _READABLE:
+            curved = len(readable) > _FACETS_PER_COLUMN * self._width * len(draft[0].pieces)
+            if curved or np.mean(readable) < _READABLE:
                 return False
         named = self._task.n_categories and not all(
             p.lists.all() for p in self.lines(None)[0].pieces

@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from polyra_geom.core.arrays import Floats, Ints
+from polyra_logic.data.options import check_magnitudes
 from polyra_logic.data.partitions import InMemory, Partitions
 from polyra_logic.learn.relatives import find_relatives
 from polyra_logic.learn.swarm.columns import Columns, Ends
 from polyra_logic.learn.swarm.selection import Selection, edges_of
 from polyra_logic.learn.swarm.settings import Settings
 
-_MAGNITUDES = 1e-140, 1e140  # their squares must be floats
 _CELLS_PER_SEARCH = 1 << 22  # small partitions are searched together, up to 32 MiB
 _STRAY_ROUNDS = 3  # a far stray hides nearer ones
 
@@ -36,10 +36,7 @@ class TrainingRows:
         """This sets the `order` of `parts`."""
         distinct, copies = Selection(parts), None
         ends = Ends.of(distinct)
-        magnitude = np.maximum(-ends.low, ends.high)
-        for name, size in zip(parts.names, magnitude, strict=True):
-            if size and not _MAGNITUDES[0] < size < _MAGNITUDES[1]:
-                raise ValueError(f"column {name!r} has values of size {size:g}; rescale it")
+        check_magnitudes(np.maximum(-ends.low, ends.high), parts.names)
         found = _search(parts)
         if len(found.copies):
             copies, distinct = distinct.split(found.copies)

@@ -36,7 +36,8 @@ class TrainingRows:
         """This sets the `order` of `parts`."""
         distinct, copies = Selection(parts), None
         ends = Ends.of(distinct)
-        check_magnitudes(np.maximum(-ends.low, ends.high), parts.names)
+        magnitude = np.maximum(-ends.low, ends.high)
+        check_magnitudes(magnitude, parts.names)
         found = _search(parts)
         if len(found.copies):
             copies, distinct = distinct.split(found.copies)

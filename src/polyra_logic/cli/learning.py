@@ -7,16 +7,18 @@ from typing import Any
 import click
 import numpy as np
 
-from polyra_geom.core.arrays import Bools, Floats
+from polyra_geom.core.arrays import Bools
 from polyra_logic.cli import options
 from polyra_logic.cli.output import check_picture, print_region, size_of, write_picture
 from polyra_logic.data.columns import described
 from polyra_logic.data.names import counted, listed
+from polyra_logic.data.tables import Table
 from polyra_logic.learn.hull.fit import fit_hull
 from polyra_logic.learn.rule.fit import rule_for
 from polyra_logic.learn.rule.settings import USUAL_GROWTH, RuleSettings
 from polyra_logic.learn.swarm.fit import fit_swarm
 from polyra_logic.tree.hull import convex_hull
+from polyra_logic.tree.nodes import And
 from polyra_logic.tree.region import Region
 
 _MAX_NAMED_ROWS = 300  # about twenty lines of a terminal
@@ -76,14 +78,23 @@ def rule(
         coverage, max_growth, max_halfspaces, "auto" if max_outside is None else max_outside
     )
     read = options.read(table, columns, reading, keep_incomplete=True, find_categories=True)
+    by = next(
+        (
+            name
+            for name in read.cells
+            if by and by not in read.cells and name.casefold() == by.casefold()
+        ),
+        by,
+    )
     region, held_out, left_out = rule_for(
         read.numbers, read.categories, settings, seed, by, measure=True
     )
     if rare := {name: left_out[name] for name in read.categories if name in left_out}:
         click.echo(f"Left out: {described(rare)}.", err=True)
+    names = tuple(name for name in read.cells if name not in left_out)
+    region = And._of([region], names, names)
     print_region(region, notation)
-    data = read.columns | {name: column.cells() for name, column in read.categories.items()}
-    held = region.contains(data, missing="allow")
+    held = region.contains(read.cells, missing="allow")
     report = f"{size_of(region)}. It holds {held.sum():,} of {counted(len(held), 'row')}"
     if held_out is not None:
         report += f", and {math.floor(1000 * held_out) / 10:g}% of held-out rows"
@@ -91,7 +102,7 @@ def rule(
     if not held.all():
         strays = [read.row_numbers[row] for row in np.flatnonzero(~held).tolist()]
         click.echo(f"Set aside, as they would deform the rule: {_rows(strays)}", err=True)
-    _write(region, data, save, plot)
+    _write(region, read.cells, save, plot)
 
 
 @click.command()
@@ -230,7 +241,7 @@ def _check_outputs(table: Path, save: Path | None, plot: Path | None) -> None:
     check_picture(plot)
 
 
-def _write(region: Region, data: dict[str, Floats], save: Path | None, plot: Path | None) -> None:
+def _write(region: Region, data: Table, save: Path | None, plot: Path | None) -> None:
     if save is not None:
         region.save(save)
     if plot is not None:

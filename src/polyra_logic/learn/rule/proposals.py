@@ -19,7 +19,7 @@ from polyra_geom.core.arrays import Bools, Floats, Ints
 from polyra_logic.learn.rule.draft import Draft, Piece, Sides, values_along
 from polyra_logic.learn.rule.false_rows import false_rows
 from polyra_logic.learn.rule.lines.bounds import draft_of
-from polyra_logic.learn.rule.lines.candidates import is_readable, related_columns
+from polyra_logic.learn.rule.lines.candidates import MAX_LINE_COLUMNS, is_readable, related_columns
 from polyra_logic.learn.rule.lines.cover import Price
 from polyra_logic.learn.rule.lines.search import Allowance, find_sketch
 from polyra_logic.learn.rule.outline.carve import split_at_gaps
@@ -51,15 +51,13 @@ _LEAST_FALSE_ROWS = 4  # fewer are noise, however many true rows there are
 _USUAL_PIECES, _MOST_PIECES = 6, 24
 _FINE_GROWTH, _FINENESS = 0.02, 3  # below this `max_growth`, so many times the false rows
 
-_ALWAYS_OUTLINED_COLUMNS = 3  # here each facet is short, and a curved data needs carving
 _MAX_OUTLINED_COLUMNS = 16
 _OUTLINED_ROWS_PER_COLUMN = 30
 _GLANCED_ROWS = 2000
 _LEAST_LEVELS = 12
 _LONG_TAIL = 6.0  # standard deviations; no convex shape that rows fill evenly reaches as far
 _COMPLETE = 0.8  # of the rows; an outline is fitted to those with no empty cell
-_FACETS_PER_COLUMN = 3  # a box has two; a piece with many more follows a curve, not constraints
-_READABLE = 0.75  # of an outline's facets; the test of a sharp end can fail by chance
+_READABLE = 0.75  # of an outline's wide facets; the test of a sharp end can fail by chance
 _HOPEFUL, _EVEN = 0.3, 0.55  # see `evenness`
 _USUAL_WIDENING = {"lines": 0.5, "outline": 1.5}  # an outline's facets are laid against its rows
 
@@ -110,13 +108,13 @@ class Sample:
             return False
         draft = self.outline(None)
         assert draft is not None
-        if self._task.max_growth and self._width > _ALWAYS_OUTLINED_COLUMNS:
-            readable = []
+        if self._task.max_growth and self._width > MAX_LINE_COLUMNS:
+            wide = []
             for piece in draft[0].pieces:
-                own = self._searched[piece.needs(self._searched) == 0]
-                readable += [is_readable(normal, own, fitted=True) for normal in piece.sides.A]
-            curved = len(readable) > _FACETS_PER_COLUMN * self._width * len(draft[0].pieces)
-            if curved or np.mean(readable) < _READABLE:
+                own, A = self._searched[piece.needs(self._searched) == 0], piece.sides.A
+                A = A[np.count_nonzero(A, axis=1) > MAX_LINE_COLUMNS]
+                wide += [is_readable(normal, own, fitted=True) for normal in A]
+            if sum(wide) < _READABLE * len(wide):
                 return False
         named = self._task.n_categories and not all(
             p.lists.all() for p in self.lines(None)[0].pieces
@@ -252,7 +250,9 @@ class Sample:
         rows = rows[~isolated(rows, int(2 * task.stray_share * len(rows)), task.rng)]
         if (np.abs(rows - rows.mean(axis=0)) > _LONG_TAIL * rows.std(axis=0)).any():
             return False
-        if len(rows.T) <= _ALWAYS_OUTLINED_COLUMNS:
+        if (
+            len(rows.T) <= MAX_LINE_COLUMNS
+        ):  # every facet is short, and a curved cloud needs carving
             return True
         data = StandardisedRows(rows, max(task.max_growth, _FINE_GROWTH), task.rng, task.advance)
         pieces = [data.enclose(group) for group in split_at_gaps(data.points, data)]

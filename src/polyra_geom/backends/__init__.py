@@ -1,4 +1,7 @@
-"""Ways to answer questions about one polyhedron."""
+"""Ways to answer questions about one polyhedron.
+
+Other packages may use only the names below.
+"""
 
 from typing import Literal, TypeAlias
 

@@ -1,1 +1,4 @@
-"""Geometry of sets of points: their hulls, small polytopes around them, and neighbours."""
+"""Geometry of sets of points: their hulls, small polytopes around them, and neighbours.
+
+Logic and geometry may use `enclosure`, `neighbours`, `point_hull`, `span` and `standardising`.
+"""

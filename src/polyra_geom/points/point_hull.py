@@ -179,3 +179,11 @@ class PointHull:
                 raise SolverError("could not find a facet of the hull")
             normals[k], cones[k] = self._touching(solution.point[None])[0], np.nan
         return normals, np.asarray(cones)
+
+
+def hull_corners(points: Floats) -> Floats:
+    """Some of the points, which their hull's facets would give back only to within rounding."""
+    places = Span(points).coordinates(points)
+    if places.shape[1] > 1:
+        return np.asarray(points[qhull(places).vertices])
+    return np.asarray(points[np.argsort(places.sum(axis=1))[[0, -1]]])

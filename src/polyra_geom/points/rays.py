@@ -15,7 +15,9 @@ import numpy as np
 from polyra_geom.core.arrays import Bools, Floats, Ints, Singles, frozen, unit_vectors
 from polyra_geom.core.tolerance import ACCURACY, TOLERANCE
 from polyra_geom.points import ray_kernels as kernels
+from polyra_geom.points.neighbours import squared_distances
 
+_WITH_TIES = 1.0001  # times a squared radius, so that rounding cannot part equal distances
 _GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples spread most evenly over [0, 1)
 
 
@@ -46,10 +48,16 @@ class Rays:
         frame = (size[:, None] * axes * radii) @ turns[rng.integers(len(turns))]
         return cls(origin, frame, unit_volume)
 
-    @property
-    def ball_volume(self) -> float:
-        """The volume of the image of the unit ball."""
-        return self.unit_volume * _count(len(self.origin))
+    def density_beside(self, places: Floats, points: Floats, rank: int) -> Floats:
+        """The points in a unit of volume around the one nearest to each place, from `rank` more."""
+        whitening, d = np.linalg.inv(self.frame), len(self.origin)
+        points, places = (whitening @ (some - self.origin[:, None]) for some in (points, places))
+        nearest, owner = np.unique(squared_distances(places, points).argmin(1), return_inverse=True)
+        squares = squared_distances(points[:, nearest], points)
+        rank = min(rank, points.shape[1] - 1)
+        reach = np.maximum(np.partition(squares, rank)[:, rank], ACCURACY) * _WITH_TIES
+        volume = self.unit_volume * _count(d) * reach ** (d / 2)
+        return np.asarray(((squares <= reach[:, None]).sum(axis=1) / volume)[owner])
 
     def cast(self, A: Floats, b: Floats) -> Cast:
         """Where the rays leave a polytope that holds the origin in its interior."""

@@ -8,7 +8,7 @@ from polyra_geom.core.tolerance import CLEAR
 from polyra_geom.polytope.vertices import vertices
 from polyra_geom.solve.convex import Convex
 
-_MAX_CORNER_COLUMNS = 3  # up to here, the corners number at most twice the rows
+_MAX_CORNER_COLUMNS = 3  # up to here, the corners number at most twice the halfspaces
 
 
 def ranges_over(polyhedron: Polyhedron, directions: Floats) -> tuple[Floats, Floats]:

@@ -15,14 +15,14 @@ _MAX_WEIGHT = 1e9  # larger weights leave too few digits to tell whether a sum i
 
 
 def thin_combinations(directions: Floats, polyhedron: Polyhedron) -> Floats:
-    """Rows of whole weights for the directions that form a basis, the thinnest sum first."""
+    """Whole weights for the directions that form a basis, the thinnest sum first."""
     plain, convex = np.eye(len(directions)), Convex.of(polyhedron)
     if convex is None:
         return plain
     step = np.abs(directions).max(axis=0)
     step[step == 0] = 1
-    rows, slabs = polyhedron.without_parallels(), [np.eye(len(step)) / _WIDEST]
-    for a, b, normal in zip(rows.A, rows.b, unit_vectors(rows.A / step), strict=True):
+    tight, slabs = polyhedron.without_parallels(), [np.eye(len(step)) / _WIDEST]
+    for a, b, normal in zip(tight.A, tight.b, unit_vectors(tight.A / step), strict=True):
         if a.any() and (lowest := convex.lowest(a)) is not None:
             width = (b - a @ lowest) / np.abs(a / step).max()
             slabs.append(normal[None] / max(width, _THINNEST))

@@ -30,6 +30,8 @@ from polyra_geom.solve.scaling import power_of_two, without_far_halfspaces
 from polyra_geom.solve.view import View
 from polyra_geom.solve.witness import NEARBY, confirm, snap
 
+__all__ = ["Convex", "Ray"]
+
 _FAR = 1e3  # times a halfspace's terms near the inner point; beyond that, rounding could hide a gap
 
 

@@ -111,11 +111,11 @@ def _search(polyhedron: Polyhedron) -> Interior | Conflict | None:
     return None
 
 
-def _touch_as_written(rows: Polyhedron) -> bool:
-    """For rows with no gap in floating point: false if a few written ones have one after all."""
-    if len(rows) > _FEW_HALFSPACES or any(h.rounded for h in read_halfspaces(rows)):
+def _touch_as_written(touching: Polyhedron) -> bool:
+    """False if a few written halfspaces have a gap after all, which floating point hid."""
+    if len(touching) > _FEW_HALFSPACES or any(h.rounded for h in read_halfspaces(touching)):
         return True
-    found = exact_interior(rows.closure())
+    found = exact_interior(touching.closure())
     return isinstance(found, Interior) and bool(found.flat.all())
 
 

@@ -44,7 +44,7 @@ class Basis:
         self._work = 0
 
     def substitute(self, index: int) -> bool:
-        """Move onto a row, and stay on it. False if the equalities already fix its value."""
+        """Move onto a plane, and stay on it. False if the equalities already fix its value."""
         halfspace = self.halfspaces[index]
         rates = {k: dot(halfspace.numbers, self.edges[k]) for k in self._free_edges()}
         for place in self._steepest_first(rates):
@@ -201,7 +201,7 @@ class Basis:
             self.point = combine(abs(rate), self.point, -excess if rate > 0 else excess, way)
 
     def _pivot(self, place: int, index: int) -> None:
-        """Follow an edge to a row, which takes the place of the edge's own."""
+        """Follow an edge to a halfspace, which takes the place of the edge's own."""
         numbers, edge = self.halfspaces[index].numbers, self.edges[place]
         self._move_onto(numbers, edge)
         if (rate := dot(numbers, edge)) > 0:

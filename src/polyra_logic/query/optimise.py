@@ -16,8 +16,7 @@ from polyra_geom import EmptyError, Optimum, Polyhedron, SolverError
 from polyra_geom.core.arrays import Floats
 from polyra_geom.core.rational import as_float
 from polyra_geom.core.results import Status
-from polyra_geom.solve.convex import Convex
-from polyra_geom.solve.findings import Ray
+from polyra_geom.solve.convex import Convex, Ray
 from polyra_logic.data.names import positions
 from polyra_logic.data.options import check_share
 from polyra_logic.data.tables import Table, rows_for

@@ -7,10 +7,9 @@ import numpy as np
 from polyra_geom import LPBackend, Polyhedron, SolverError
 from polyra_geom.backends import BackendLike
 from polyra_geom.core.arrays import Floats
-from polyra_geom.points.span import Span
+from polyra_geom.points.point_hull import hull_corners
 from polyra_geom.polytope.contacts import touching_boxes
 from polyra_geom.polytope.projection import project as project_piece
-from polyra_geom.polytope.qhull import qhull
 from polyra_geom.polytope.vertices import vertices as union_vertices
 from polyra_geom.solve.convex import Convex
 from polyra_logic.data.names import NamesLike, chosen_names, positions
@@ -65,7 +64,7 @@ def vertices(region: Region, max_terms: int, backend: BackendLike = None) -> Flo
     """The corners of the closure: anticlockwise if they form a convex polygon, and else sorted."""
     if (points := spanning_points(region)) is not None:
         expand_hulls(region)  # raises if there may be too many facets
-        found = _hull_corners(points)
+        found = hull_corners(points)
     elif region.variables and (pieces := polytopes(region, max_terms, backend)):
         found = union_vertices(pieces, _MEETINGS_PER_PIECE * max_terms)
     else:
@@ -74,14 +73,6 @@ def vertices(region: Region, max_terms: int, backend: BackendLike = None) -> Flo
     # Far out, distinct corners can round to the same numbers.
     found = np.delete(found, 1 + np.flatnonzero((found[1:] == found[:-1]).all(axis=1)), axis=0)
     return _around(found) if found.shape[1] == 2 and len(found) > 2 else found
-
-
-def _hull_corners(points: Floats) -> Floats:
-    """Some of the points, which their hull's facets would give back only to within rounding."""
-    places = Span(points).coordinates(points)
-    if places.shape[1] > 1:
-        return np.asarray(points[qhull(places).vertices])
-    return np.asarray(points[np.argsort(places.sum(axis=1))[[0, -1]]])
 
 
 def _around(points: Floats) -> Floats:

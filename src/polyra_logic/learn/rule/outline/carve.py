@@ -5,9 +5,6 @@ from collections import deque
 import numpy as np
 
 from polyra_geom.core.arrays import Floats, Ints
-from polyra_geom.core.tolerance import ACCURACY
-from polyra_geom.points.neighbours import squared_distances
-from polyra_geom.points.rays import Rays
 from polyra_logic.data.names import Names
 from polyra_logic.learn.rule.outline.gaps import widest_gap
 from polyra_logic.learn.rule.outline.standardised import Piece, StandardisedRows
@@ -22,7 +19,6 @@ _LOCAL_MEMBERS = 1000  # a swarm is fitted for each piece, so it must be cheap
 _MAX_LOCAL_DIMENSION = 3  # in more, so few random members rarely find a gap
 _MIN_LOCAL_ROWS = 200  # with fewer, `_EMPTIED_ROWS` is so large a share that a cut rarely counts
 _CLAUSES_TRIED = 8  # the deepest ones; a winding gap needs several, and each costs an enclosure
-_WITH_TIES = 1.0001  # times a squared radius, so that rounding cannot part rows at equal distances
 _PROBES = 160  # points outside the swarm, on which clauses are compared; they tell a share to 4%
 _EMPTIED_ROWS = 12  # a cut counts if evenly spread rows would put this many into it
 _MISSING_ROWS = 8  # and rows as dense as those beside it this many; in a thin tail, gaps are chance
@@ -106,26 +102,13 @@ def _cut(data: StandardisedRows, swarm: Swarm, piece: Piece, detail: float) -> l
     if not len(best):
         return []
     cut = cuts[best].any(axis=0)
-    density = _density_beside(
-        points[:, probes[cut]], data.points[:, piece.rows], piece.shape.cast.rays
-    )
+    rays, own = piece.shape.cast.rays, data.points[:, piece.rows]
+    density = rays.density_beside(points[:, probes[cut]], own, _EMPTIED_ROWS)
     missing = cuts[best][:, cut] @ density * (running[-1] / _PROBES)
     for member in best[missing > _MISSING_ROWS].tolist():
         if parts := _distribute(data, swarm, member, piece):
             return parts
     return []
-
-
-def _density_beside(places: Floats, rows: Floats, rays: Rays) -> Floats:
-    """The rows in a unit of volume, around the row that is nearest to each place."""
-    whitening = np.linalg.inv(rays.frame)
-    rows, places = (whitening @ (points - rays.origin[:, None]) for points in (rows, places))
-    nearest, owner = np.unique(squared_distances(places, rows).argmin(axis=1), return_inverse=True)
-    squares = squared_distances(rows[:, nearest], rows)
-    rank = min(_EMPTIED_ROWS, rows.shape[1] - 1)
-    reach = np.maximum(np.partition(squares, rank)[:, rank], ACCURACY) * _WITH_TIES
-    volume = rays.ball_volume * reach ** (len(rows) / 2)
-    return np.asarray(((squares <= reach[:, None]).sum(axis=1) / volume)[owner])
 
 
 def _distribute(data: StandardisedRows, swarm: Swarm, member: int, piece: Piece) -> list[Piece]:

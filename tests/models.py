@@ -125,4 +125,28 @@ def singles(xs, count):
     return [xs.isel(dim_0=k, drop=True) if hasattr(xs, "isel") else xs[k] for k in range(count)]
 
 
+def more(library, model, name, count, integer, high=1):
+    """A list of further variables from 0 to `high`."""
+    each = [f"{name}{k}" for k in range(count)]
+    if library is highs:
+        return [(model.addIntegral if integer else model.addVariable)(0, high) for _ in each]
+    if library is pyomo:
+        import pyomo.environ as pyo
+
+        domain = pyo.Integers if integer else pyo.Reals
+        model.add_component(name, block := pyo.Var(each, domain=domain, bounds=(0, high)))
+        return list(block.values())
+    if library is pulp:
+        return [model.add_variable(n, 0, high, "Integer" if integer else "Continuous") for n in each]
+    if library is cvxpy:
+        import cvxpy as cp
+
+        return singles(cp.Variable(count, integer=integer, bounds=[0, high]), count)
+    if library is mathopt:
+        return [model.add_variable(lb=0, ub=high, is_integer=integer) for _ in each]
+    if library is linopy:
+        return [model.add_variables(0, high, name=n, integer=integer) for n in each]
+    return [model.addVar(lb=0, ub=high, vtype="I" if integer else "C") for _ in each]
+
+
 LIBRARIES = [highs, pyomo, pulp, cvxpy, mathopt, gurobi, scip, linopy]

@@ -18,8 +18,9 @@ from polyra_logic.tree.swarm import Swarm
 
 if TYPE_CHECKING:
     from polyra_logic.learn.hull.fit import fit_hull
-    from polyra_logic.mip.constraint import Check, RegionConstraint, add_region_constr
+    from polyra_logic.mip.constraint import RegionConstraint, add_region_constr
     from polyra_logic.mip.program import Milp
+    from polyra_logic.mip.solutions import Check
     from polyra_logic.notation.parser import parse
     from polyra_logic.notation.symbolic import from_sympy
     from polyra_logic.report.explain import Breach, Explanation
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 _LATE = {
     "Breach": "polyra_logic.report.explain",
     "Explanation": "polyra_logic.report.explain",
-    "Check": "polyra_logic.mip.constraint",
+    "Check": "polyra_logic.mip.solutions",
     "RegionConstraint": "polyra_logic.mip.constraint",
     "Milp": "polyra_logic.mip.program",
     "Summary": "polyra_logic.report.summary",

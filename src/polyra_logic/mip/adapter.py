@@ -1,17 +1,18 @@
-"""What differs between modelling libraries: making variables, adding rows, and reading back."""
+"""What differs between libraries: adding variables and constraints, and reading back."""
 
 import importlib
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from itertools import count
+from numbers import Real
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
 from polyra_geom.core.arrays import Floats
+from polyra_logic.mip.builder import Constraint, Expression, Program
 from polyra_logic.mip.limits import Limits
 from polyra_logic.mip.ranges import without_far_ends
-from polyra_logic.mip.rows import Expression, Program, Row
 
 
 class Term(NamedTuple):
@@ -25,6 +26,7 @@ class Term(NamedTuple):
     factor: float
     low: float | None
     high: float | None
+    integer: bool = False
     semi: bool = False
 
 
@@ -35,7 +37,7 @@ _serial = count(1)
 
 
 class Adapter(ABC):
-    """Writes rows into one model. `columns` starts with the model's own variables."""
+    """Writes constraints into one model. `columns` starts with the model's own variables."""
 
     library: ClassVar[str]
 
@@ -45,7 +47,7 @@ class Adapter(ABC):
         self.name = f"{name}_{next(_serial)}"
         self.columns: list[Any] = []
         self.constraints: list[Any] = []
-        self._given: dict[str, Any] = {}
+        self._given: list[tuple[str, Any]] = []
 
     def elements(self, x: Any) -> list[Any]:
         """A sequence, or the library's own vector, as single expressions."""
@@ -67,9 +69,9 @@ class Adapter(ABC):
         """Whether an expression holds a parameter, which may change between solves."""
         return False
 
-    def read(self, given: Mapping[str, Any]) -> tuple[list[Expression], Floats]:
-        """The expressions for a region's variables over `columns`, and their bounds."""
-        self._given, places, expressions = dict(given), {}, []
+    def read(self, given: Iterable[tuple[str, Any]]) -> tuple[list[Expression], Floats]:
+        """The user's expressions over `columns`, and their bounds. Each comes with its label."""
+        self._given, places, expressions = list(given), {}, []
         found = self._all_terms()
         for constant, terms in found:
             for term in terms:
@@ -77,8 +79,18 @@ class Adapter(ABC):
                     places[term.key] = len(self.columns)
                     self.columns.append(term.variable)
             columns = np.array([places[term.key] for term in terms], dtype=np.intp)
-            expressions.append(Expression(columns, np.array([t.factor for t in terms]), constant))
+            factors = np.array([term.factor for term in terms], dtype=float)
+            integer = all(term.integer for term in terms) and not np.any(factors % 1)
+            expressions.append(Expression(columns, factors, constant, integer and not constant % 1))
         return expressions, bounds_of(found)
+
+    def column(self, place: int) -> Any:
+        """One column of the program, as `values` takes it."""
+        return self.columns[place]
+
+    def variable(self, place: int) -> Any:
+        """One column of the program, as the user's expressions take it."""
+        return self.column(place)
 
     def bounds(self) -> Floats:
         """The bounds that the expressions have now, from those of their variables."""
@@ -86,21 +98,22 @@ class Adapter(ABC):
 
     def _all_terms(self) -> list[tuple[float, list[Term]]]:
         found = []
-        for name, expression in self._given.items():
-            if (linear := self.terms(expression)) is None:
+        for label, expression in self._given:
+            is_number = isinstance(expression, Real | np.bool_)
+            if (linear := (expression, ()) if is_number else self.terms(expression)) is None:
                 raise TypeError(
                     f"x must have a number, or a variable or linear expression of this model, for "
-                    f"{name!r}; it has a {type(expression).__name__} that is none of these"
+                    f"{label}; it has a {type(expression).__name__} that is none of these"
                 )
             constant, terms = float(linear[0]), [term for term in linear[1] if term.factor]
             if not np.isfinite([constant, *(term.factor for term in terms)]).all():
-                raise ValueError(f"the expression for {name!r} holds NaN or infinity")
+                raise ValueError(f"the expression for {label} holds NaN or infinity")
             found.append((constant, terms))
         return found
 
     @abstractmethod
-    def add(self, program: Program, rows: Sequence[Row]) -> None:
-        """Add the program's new columns, and these rows."""
+    def add(self, program: Program, constraints: Sequence[Constraint]) -> None:
+        """Add the program's new columns, and these constraints."""
 
     @abstractmethod
     def terms(self, expression: Any) -> Terms | None:

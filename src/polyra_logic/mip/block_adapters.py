@@ -1,14 +1,15 @@
-"""Libraries that work on arrays, and would crawl through single rows."""
+"""Libraries that work on arrays, and would crawl through single constraints."""
 
 import importlib
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 
 from polyra_geom.core.tolerance import MIP_NO_SOLUTION
 from polyra_logic.mip.adapter import Adapter, Term, Terms, too_old
-from polyra_logic.mip.rows import Program, Row
+from polyra_logic.mip.builder import BINARY, Constraint, Program
 
 
 class Cvxpy(Adapter):
@@ -29,6 +30,13 @@ class Cvxpy(Adapter):
             return list(x)
         return [x[k] for k in range(x.shape[0])] if x.ndim else [x]
 
+    def column(self, place: int) -> Any:
+        for block in self.columns:
+            if place < block.size:
+                break
+            place -= block.size
+        return block[place]
+
     def is_variable(self, column: Any) -> bool:
         return not column.constants() and not column.parameters()
 
@@ -36,20 +44,22 @@ class Cvxpy(Adapter):
         bounds = [end for v in expression.variables() for end in v.parameters()]
         return any(all(p is not end for end in bounds) for p in expression.parameters())
 
-    def add(self, program: Program, rows: Sequence[Row]) -> None:
+    def add(self, program: Program, constraints: Sequence[Constraint]) -> None:
         known = sum(part.size for part in self.columns[program.n_given :])
-        fresh, added = np.array(program.binary[known:]), []
-        if len(fresh):
-            block = self.lib.Variable(
-                len(fresh), boolean=(np.flatnonzero(fresh),) if fresh.any() else False
-            )
-            self.columns.append(block)
-            added += [block >= 0, block <= np.array(program.upper[known:])]
+        added = []
+        for (is_binary, integer), run in groupby(
+            program.columns[known:], lambda column: (column == BINARY, column.integer)
+        ):
+            lower, upper, _ = np.array(list(run)).T
+            kind = {"boolean": True} if is_binary else {"integer": integer}
+            self.columns.append(block := self.lib.Variable(len(lower), **kind))
+            if np.isfinite(upper).all():
+                added += [block >= lower, block <= upper]
         parts = [self.lib.reshape(part, (-1,), order="C") for part in self.columns]
         for equal in (False, True):
-            if chosen := [row for row in rows if row.equal == equal]:
+            if chosen := [each for each in constraints if each.equal == equal]:
                 total = program.matrix(chosen) @ self.lib.hstack(parts)
-                bounds = np.array([row.bound for row in chosen])
+                bounds = np.array([each.bound for each in chosen])
                 added.append(total == bounds if equal else total <= bounds)
         added, self._marker = added + self._marker, []
         self.model.extend(added)
@@ -64,7 +74,16 @@ class Cvxpy(Adapter):
             return None
         with np.errstate(invalid="ignore"):  # it multiplies infinite bounds by zero
             low, high = (np.asarray(end, dtype=float).item() for end in expression.get_bounds())
-        return 0.0, [Term(id(expression), expression, 1.0, low, high)]
+        return 0.0, [Term(id(expression), expression, 1.0, low, high, self._is_integer(expression))]
+
+    def _is_integer(self, expression: Any) -> bool:
+        """Whether it is an integer variable, or an element of one."""
+        index = importlib.import_module("cvxpy.atoms.affine.index").index
+        while isinstance(expression, index):
+            (expression,) = expression.args
+        return isinstance(expression, self.lib.Variable) and any(
+            expression.attributes[kind] is True for kind in ("boolean", "integer")
+        )
 
     def values(self, variables: list[Any], result: Any) -> list[Any] | None:
         if self._solved.value is None or self._solved.value < 0.5:
@@ -74,7 +93,7 @@ class Cvxpy(Adapter):
 
 
 class Linopy(Adapter):
-    """linopy. Its expressions are arrays, so rows go in as blocks. `columns` holds labels."""
+    """linopy. Constraints go in as blocks, and `columns` holds labels."""
 
     library = "linopy"
 
@@ -90,31 +109,31 @@ class Linopy(Adapter):
             raise ValueError(f"x must have one dimension, not {len(x.coord_dims)}; use a mapping")
         return list(x.indexes[x.coord_dims[0]].tolist())
 
-    def add(self, program: Program, rows: Sequence[Row]) -> None:
+    def add(self, program: Program, constraints: Sequence[Constraint]) -> None:
         pandas, xarray = importlib.import_module("pandas"), importlib.import_module("xarray")
         known = len(self.columns) - program.n_given
-        fresh, upper = np.array(program.binary[known:], dtype=bool), np.array(program.upper[known:])
-        labels = np.empty(len(fresh), dtype=int)
-        for binary in np.unique(fresh):
-            name, chosen = f"{self.name}_v{known}{'b' * int(binary)}", fresh == binary
+        lower, upper, integers = np.reshape(program.columns[known:], (-1, 3)).T
+        labels = np.empty(len(lower), dtype=int)
+        for integer in np.unique(integers):
+            name, chosen = f"{self.name}_v{known}{'i' * int(integer)}", integers == integer
             index = pandas.RangeIndex(chosen.sum(), name=f"{name}_index")
-            most = pandas.Series(upper[chosen], index)
-            block = self.model.add_variables(0, most, [index], name=name, integer=bool(binary))
+            ends = (pandas.Series(end[chosen], index) for end in (lower, upper))
+            block = self.model.add_variables(*ends, [index], name=name, integer=bool(integer))
             labels[chosen] = block.labels.values
         self.columns += labels.tolist()
-        if not rows:
+        if not constraints:
             return
         name, labels = f"{self.name}_c{len(self.constraints)}", np.array(self.columns)
-        shape = len(rows), max(len(row.columns) for row in rows)
+        shape = len(constraints), max(len(each.columns) for each in constraints)
         variables, factors = np.full(shape, -1), np.zeros(shape)
-        for k, row in enumerate(rows):
-            variables[k, : len(row.columns)] = labels[row.columns]
-            factors[k, : len(row.columns)] = row.values
+        for k, each in enumerate(constraints):
+            variables[k, : len(each.columns)] = labels[each.columns]
+            factors[k, : len(each.columns)] = each.values
         dims = (f"{name}_index", "_term")
-        index = {dims[0]: np.arange(len(rows))}
+        index = {dims[0]: np.arange(len(constraints))}
         data = xarray.Dataset({"vars": (dims, variables), "coeffs": (dims, factors)}, index)
-        signs = xarray.DataArray(["=" if row.equal else "<=" for row in rows], index)
-        bounds = xarray.DataArray([row.bound for row in rows], index)
+        signs = xarray.DataArray(["=" if each.equal else "<=" for each in constraints], index)
+        bounds = xarray.DataArray([each.bound for each in constraints], index)
         total = self.lib.LinearExpression(data, self.model)
         self.constraints.append(self.model.add_constraints(total, signs, bounds, name=name))
 
@@ -132,7 +151,13 @@ class Linopy(Adapter):
     def _term(self, label: int, factor: float) -> Term:
         block, place = self._find(label)
         low, high = (end.values.flat[place] for end in (block.lower, block.upper))
-        return Term(label, label, factor, low, high, block.attrs.get("semi_continuous", False))
+        integer = block.attrs["binary"] or block.attrs["integer"]
+        semi = block.attrs.get("semi_continuous", False)
+        return Term(label, label, factor, low, high, integer, semi)
+
+    def variable(self, place: int) -> Any:
+        block, position = self._find(self.columns[place])
+        return block.isel({block.dims[0]: position}, drop=True)
 
     def _find(self, label: int) -> tuple[Any, int]:
         """The array that holds a variable, and its place there."""
@@ -150,11 +175,11 @@ class Linopy(Adapter):
     def _is_feasible(self) -> bool:
         if self.model.objective.value is None or not np.isfinite(self.model.objective.value):
             return False
-        for _, rows in self.model.constraints.items():
-            excess = rows.lhs.solution - rows.rhs
-            excess = np.maximum(excess * (rows.sign != ">="), -excess * (rows.sign != "<="))
+        for _, block in self.model.constraints.items():
+            excess = block.lhs.solution - block.rhs
+            excess = np.maximum(excess * (block.sign != ">="), -excess * (block.sign != "<="))
             if (
-                (excess > MIP_NO_SOLUTION * np.maximum(abs(rows.rhs), 1)) & (rows.labels >= 0)
+                (excess > MIP_NO_SOLUTION * np.maximum(abs(block.rhs), 1)) & (block.labels >= 0)
             ).any():
                 return False
         return True

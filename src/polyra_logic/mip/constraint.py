@@ -2,55 +2,35 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
 
 from polyra_geom import BudgetError, SolverError
 from polyra_geom.core.arrays import Floats
-from polyra_geom.core.tolerance import CLEAR, MIP_MARGIN, MIP_TOLERANCE
+from polyra_geom.core.tolerance import MIP_MARGIN
+from polyra_logic.data.categories import Value
 from polyra_logic.data.names import listed, positions
 from polyra_logic.mip.adapter import Adapter
+from polyra_logic.mip.arguments import read_variables, with_booleans
 from polyra_logic.mip.block_adapters import Cvxpy, Linopy
 from polyra_logic.mip.formulation import Formulation, Style
 from polyra_logic.mip.limits import check_variable
 from polyra_logic.mip.pyomo_adapter import Pyomo
-from polyra_logic.mip.ranges import BoundsLike, read_bounds, within
-from polyra_logic.mip.row_adapters import Gurobi, Highs, MathOpt, Pulp, Scip
-from polyra_logic.query.branching import Brancher
-from polyra_logic.query.circuit import remembered
+from polyra_logic.mip.ranges import BoundsLike, numeric_names, read_bounds, within
+from polyra_logic.mip.scalar_adapters import Gurobi, Highs, MathOpt, Pulp, Scip
+from polyra_logic.mip.solutions import Check, check_solution
 from polyra_logic.query.decide import is_empty
-from polyra_logic.query.independence import narrowed
-from polyra_logic.rewrite.substitute import substitute
 from polyra_logic.tree.build import box
 from polyra_logic.tree.region import Region
-
-_FIXED_SIZES = (1, 1e3)  # a fixed variable has no range, so its value stands in, within reason
-
-
-@dataclass(frozen=True, eq=False)
-class Check:
-    """Whether a solution lies in the region, to a solver's tolerance. Usable in an `if`.
-
-    Attributes:
-        point: The values of the region's variables.
-        violation: How far outside it is, as a share of the broken row's range; 0 inside.
-    """
-
-    point: Floats
-    violation: float
-
-    def __bool__(self) -> bool:
-        return self.violation <= 5 * MIP_TOLERANCE
 
 
 class RegionConstraint:
     """What `add_region_constr` added to a model.
 
     Attributes:
-        region: The region, with any variables that were given as numbers fixed.
+        region: The region, with any variables that were given as numbers or values fixed.
+        binaries: For each category, the binary of each value: yours, or else new ones.
         margin: A strict inequality is moved inward by at most this share of its range.
     """
 
@@ -59,64 +39,60 @@ class RegionConstraint:
     ) -> None:
         self.region, self.margin, self.n_rows = region, style.margin, 0
         self._adapter, self._stated = adapter, stated
-        self._expressions, own = adapter.read(x)
+        names = numeric_names(region)
+        binaries = [(name, value) for name in x if name not in names for value in x[name]]
+        given, bounds = adapter.read(
+            [(repr(name), x[name]) for name in names]
+            + [(f"{name!r} = {value!r}", x[name][value]) for name, value in binaries]
+        )
+        own = bounds[:, : len(names)]
         self._variables, self._known = list(adapter.columns), _tighter(own, stated)
-        self._formulation = Formulation(region, self._known, style, self._expressions)
-        limits = adapter.limits(branching=self._formulation.relies_on_bounds)
-        farthest = np.abs(own).max(axis=0, where=np.isfinite(own), initial=0)
-        for column, (name, given) in enumerate(zip(x, self._expressions, strict=True)):
-            if all(adapter.is_variable(self._variables[k]) for k in given.columns):
-                scales, bound = self._formulation.scales, farthest[column]
-                check_variable(name, column, given, scales, limits, bound)
-            if (
-                self.n_binaries
-                and adapter.is_mutable(x[name])
-                and np.isinf(stated[:, column]).all()
-            ):
-                raise ValueError(
-                    f"{name!r} depends on a parameter that may change between solves; pass "
-                    f"bounds={{{name!r}: (lo, hi)}} that hold for all its values"
-                )
+        self._formulation = Formulation(with_booleans(region, x), self._known, style, given)
+        program = self._formulation.program
+        columns: dict[str, dict[Value, int]] = {name: {} for name in x if name not in names}
+        for column, (name, value) in enumerate(binaries, len(names)):
+            columns[name][value] = program.as_binary(column, *bounds[:, column])
+        self._formulation.add_region(columns)
+        self._check_variables(x, own)
         for side, column in zip(*np.nonzero(self._known != own), strict=True):
-            self._formulation.impose(side, column, stated[side, column])
+            program.add_bound(side, column, stated[side, column])
         self._flush()
+        self.binaries: dict[str, dict[Value, Any]] = {
+            name: dict(x[name])
+            if name in x
+            else {value: adapter.variable(program.in_model(k)) for value, k in made.items()}
+            for name, made in self._formulation.categories.binaries.items()
+        }
 
     @property
     def n_columns(self) -> int:
         """The variables added, binaries included."""
-        return len(self._formulation.program.binary)
+        return len(self._formulation.program.columns)
 
     @property
     def n_binaries(self) -> int:
         """The binary variables added."""
-        return sum(self._formulation.program.binary)
+        return self._formulation.program.n_binaries
 
     @property
     def constraints(self) -> list[Any]:
-        """The library's own objects for the `n_rows` rows added."""
+        """The library's own objects for the `n_rows` constraints added."""
         return list(self._adapter.constraints)
 
     def check(self, result: Any = None) -> Check:
         """Test the solution against the region. MathOpt and PuLP 4 need the solve's `result`."""
         self._check_bounds()
-        point = self._point(result)
-        if point is None:
+        if (solution := self._solution(result)) is None:
             raise SolverError(
                 "the model has no solution: it is unsolved, infeasible or unbounded, or the solver "
                 "stopped before it found one"
             )
-        brancher = remembered(self.region, Brancher)
-        unit, fixed = self._formulation.scales.unit, np.clip(np.abs(point), *_FIXED_SIZES)
-        widths = np.maximum(np.where(unit > 0, unit, fixed), CLEAR * np.abs(point))[brancher.order]
-        depths = brancher.depths(brancher.start([]), point[None, brancher.order], widths)
-        return Check(point, max(float(depths[brancher.root, 0]), 0.0))
+        return check_solution(self._formulation, *solution)
 
     def cut(self, result: Any = None) -> bool:
         """With `lazy=True`: add what the model's solution breaks, and say if there was anything."""
-        point = self._point(result)
-        # An unbounded model has no point to cut off, but a box may bound it.
-        added = self._formulation.enclose() if point is None else self._formulation.cut(point)
-        if added:
+        solution = self._solution(result)
+        if added := self._formulation.cut(None if solution is None else solution[0]):
             self._flush()
         return added
 
@@ -128,41 +104,68 @@ class RegionConstraint:
         raise BudgetError(f"the solution is still outside after max_rounds={max_rounds:,}")
 
     def __repr__(self) -> str:
-        size = f"{self.n_rows} rows, {self.n_columns} columns, {self.n_binaries} binary"
+        size = f"{self.n_rows} constraints, {self.n_columns} columns, {self.n_binaries} binary"
         return f"<RegionConstraint: {size}>"
 
+    def _check_variables(self, x: Mapping[str, Any], own: Floats) -> None:
+        """Raise if the solver cannot be trusted with one of the user's variables."""
+        adapter, formulation, program = self._adapter, self._formulation, self._formulation.program
+        discrete = bool(self.region._categories) or any(c.integer for c in program.columns)
+        limits = adapter.limits(branching=formulation.relies_on_bounds or discrete)
+        farthest = np.abs(own).max(axis=0, where=np.isfinite(own), initial=0)
+        for column, (name, given) in enumerate(zip(formulation.names, program.given, strict=False)):
+            if all(adapter.is_variable(self._variables[k]) for k in given.columns):
+                check_variable(name, column, given, formulation.scales, limits, farthest[column])
+            if (
+                discrete
+                and formulation.relies_on_bounds
+                and adapter.is_mutable(x[name])
+                and np.isinf(self._stated[:, column]).all()
+            ):
+                raise ValueError(
+                    f"{name!r} depends on a parameter that may change between solves; pass "
+                    f"bounds={{{name!r}: (lo, hi)}} that hold for all its values"
+                )
+
     def _check_bounds(self) -> None:
-        """Raise if the variables' bounds have grown to take in points that the rows cut off."""
-        old, names = self._known, self.region.variables
+        """Raise if the variables' bounds have grown to take in points that the model cuts off."""
+        old, names = self._known, self._formulation.names
         if not self._formulation.relies_on_bounds:
             return
-        new = _tighter(self._adapter.bounds(), self._stated)
+        new = _tighter(self._adapter.bounds()[:, : len(names)], self._stated)
         wider = (_tighter(new, old) != new).any(axis=0)
         if not wider.any() or (new[0] > new[1]).any():
             return
-        gained = within(self.region, new)
+        gained = within(self._formulation.relaxation, names, new)
         if not is_empty(
             gained - box(old[0], old[1], names) if (old[0] <= old[1]).all() else gained
         ):
             raise ValueError(
                 f"the bounds of {listed([names[k] for k in np.flatnonzero(wider)])} were widened "
-                f"after the region was added, and its rows still hold the old ones; add the region "
-                f"while the bounds are at their widest"
+                f"after the region was added, and its constraints still hold the old ones; add the "
+                f"region while the bounds are at their widest"
             )
 
-    def _point(self, result: Any) -> Floats | None:
-        found = self._adapter.values(self._variables, result)
+    def _solution(self, result: Any) -> tuple[Floats, dict[int, float]] | None:
+        """The values of the numeric variables, and those of the categories' binaries by column."""
+        program, n_numbers = self._formulation.program, len(self._formulation.names)
+        binaries = self._formulation.categories.binaries.values()
+        made = [k for own in binaries for k in own.values() if k >= len(program.given)]
+        variables = self._variables + [self._adapter.column(program.in_model(k)) for k in made]
+        found = self._adapter.values(variables, result)
         if found is None or (found and all(value is None for value in found)):
             return None
         values = np.array(found, dtype=float)
-        point = np.array([e.constant + e.factors @ values[e.columns] for e in self._expressions])
-        # A library leaves a variable without a value if no row or cost mentions it.
-        return np.where(np.isnan(point), np.clip(0, *self._formulation.scales.ends), point)
+        given = np.array([e.constant + e.factors @ values[e.columns] for e in program.given])
+        # A library leaves a variable without a value if no constraint or cost mentions it.
+        numbers, nearest = given[:n_numbers], np.clip(0, *self._formulation.scales.ends)
+        by_column = dict(enumerate(given)) | dict(zip(made, values[program.n_given :], strict=True))
+        return np.where(np.isnan(numbers), nearest, numbers), by_column
 
     def _flush(self) -> None:
         program = self._formulation.program
-        self._adapter.add(program, program.rows[self.n_rows :])
-        self.n_rows = len(program.rows)
+        self._adapter.add(program, program.constraints[self.n_rows :])
+        self.n_rows = len(program.constraints)
 
 
 def add_region_constr(
@@ -184,9 +187,10 @@ def add_region_constr(
             For cvxpy, the list of constraints from which you will build the problem.
         region: Any region.
         x: The model's variables, linear expressions or numbers: by name, or in the order of
-            `region.variables`.
-        bounds: Further bounds, as `(lo, hi)` or by name, which are added to the model. With the
-            variables' own and the region's, they set each big-M.
+            `region.variables`. A category takes a mapping from its values to your binaries, or one
+            fixed value. If it is left out or None, binaries are made for it.
+        bounds: Further bounds on numeric variables, as `(lo, hi)` or by name, which are added to
+            the model. With the variables' own and the region's, they set each big-M.
         name: The start of the names of what is added.
         formulation: For a union of polytopes. The default is "hull" where it is bounded.
         margin: A strict inequality is moved inward by at most this share of its range.
@@ -200,36 +204,14 @@ def add_region_constr(
     adapter = _adapter_for(
         model, re.sub(r"\W+", "_", f"region_{name or ''}", flags=re.ASCII).strip("_")
     )
-    given = _by_name(adapter, region, x)
-    names, stated = region.variables, read_bounds(bounds, region.variables)
-    if fixed := {key: float(value) for key, value in given.items() if isinstance(value, Real)}:
-        free = tuple(key for key in names if key not in fixed)
-        region = narrowed(substitute(region, fixed), free)
-    stated = stated[:, positions(region.variables, names)]
-    return RegionConstraint(adapter, region, {n: given[n] for n in region.variables}, stated, style)
+    stated, names = read_bounds(bounds, region), numeric_names(region)
+    region, given = read_variables(adapter, region, x)
+    stated = stated[:, positions(numeric_names(region), names)]
+    return RegionConstraint(adapter, region, given, stated, style)
 
 
 def _tighter(first: Floats, second: Floats) -> Floats:
     return np.array([np.maximum(first[0], second[0]), np.minimum(first[1], second[1])])
-
-
-def _by_name(adapter: Adapter, region: Region, x: Any) -> dict[str, Any]:
-    """Labels that hold text are names. Only a collection without them is read by position."""
-    names, labels = region.variables, adapter.labels(x)
-    parts = adapter.elements(list(x.values()) if isinstance(x, Mapping) else x)
-    if not any(map(_holds_text, labels)):
-        labels = list(names if len(parts) == len(names) else region._declared)
-        if names and len(parts) != len(labels):
-            raise ValueError(f"x has {len(parts)} entries, but the region has {listed(names)}")
-    if missing := [name for name in names if name not in labels]:
-        raise ValueError(f"x has nothing for {listed(missing)}; it has {listed(labels)}")
-    if repeated := [name for name in names if labels.count(name) > 1]:
-        raise ValueError(f"x has more than one entry for {listed(repeated)}")
-    return {name: parts[labels.index(name)] for name in names}
-
-
-def _holds_text(label: object) -> bool:
-    return any(isinstance(part, str) for part in (label if isinstance(label, tuple) else [label]))
 
 
 def _adapter_for(model: Any, name: str) -> Adapter:

@@ -1,15 +1,15 @@
-"""Variables that a solver cannot be trusted with, however the rows are written."""
+"""Variables that a solver cannot be trusted with, however the constraints are written."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from polyra_geom.core.tolerance import MIP_LEAST_RANGE
-from polyra_logic.mip.rows import Expression
+from polyra_logic.mip.builder import Expression
 from polyra_logic.mip.scales import Scales
 
 FAR_BOUND = 1e12
-"""Times the detail. Gurobi's presolve lost rows from a hundred times this on."""
+"""Times the detail. Gurobi's presolve lost constraints from a hundred times this on."""
 
 LEAST_FOR_ALL = 1e3 * MIP_LEAST_RANGE
 """The narrowest range that SCIP, CBC and GLPK, which round values below 1e-9, all handle."""
@@ -56,6 +56,6 @@ def check_variable(
     if bound > limits.bound * detail:
         raise ValueError(
             f"the model bounds {name!r} at a distance of {bound:.0e}, and this solver then ignores "
-            f"rows near the solution; give the variable a tighter bound, or none, and pass any "
-            f"far one as bounds={{{name!r}: (lo, hi)}}"
+            f"constraints near the solution; give the variable a tighter bound, or none, and pass "
+            f"any far one as bounds={{{name!r}: (lo, hi)}}"
         )

@@ -27,7 +27,7 @@ _LINE = 200  # the format allows 255
 
 
 def safe_names(names: Names) -> list[str]:
-    """Distinct names that LP and MPS readers take for nothing else."""
+    """Distinct names that LP and MPS readers take for nothing else. The first of twins is kept."""
     taken: dict[str, None] = {}
     for name in names:
         plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
@@ -52,15 +52,15 @@ def lp_lines(table: Table) -> Iterator[str]:
         relation = "=" if table.equal[row] else "<="
         yield from _wrapped(f"aux_row{row}: {total} {relation}~{_number(table.bound[row])}")
     yield "Bounds"
-    for name, low, high, binary in zip(
-        table.names, table.lower, table.upper, table.binary, strict=True
-    ):
-        if not binary:
+    binary = table.integer & (table.lower == 0) & (table.upper == 1)
+    for name, low, high, skip in zip(table.names, table.lower, table.upper, binary, strict=True):
+        if not skip:
             most = "+inf" if high == np.inf else _number(high)
             yield f" {_number(low)} <= {name} <= {most}"
-    if table.binary.any():
-        yield "Binary"
-        yield from (f" {table.names[column]}" for column in np.flatnonzero(table.binary))
+    for section, chosen in (("General", table.integer & ~binary), ("Binary", binary)):
+        if chosen.any():
+            yield section
+            yield from (f" {table.names[column]}" for column in np.flatnonzero(chosen))
     yield "End"
 
 
@@ -69,24 +69,28 @@ def mps_lines(table: Table) -> Iterator[str]:
     yield from ("NAME region FREE", "ROWS", " N obj")
     yield from (f" {'E' if equal else 'L'} aux_row{k}" for k, equal in enumerate(table.equal))
     yield "COLUMNS"
-    for name, cost, binary, (rows, values) in zip(
-        table.names, table.cost, table.binary, _slices(table.A.tocsc()), strict=True
+    for name, cost, integer, (rows, values) in zip(
+        table.names, table.cost, table.integer, _slices(table.A.tocsc()), strict=True
     ):
         entries = [f" {name} obj {_number(cost)}"]
         entries += [f" {name} aux_row{k} {_number(v)}" for k, v in zip(rows, values, strict=True)]
-        if binary:
+        if integer:
             entries = [" MARKER 'MARKER' 'INTORG'", *entries, " MARKER 'MARKER' 'INTEND'"]
         yield from entries
     yield "RHS"
     yield from (f" aux_rhs aux_row{k} {_number(bound)}" for k, bound in enumerate(table.bound))
     yield "BOUNDS"
-    for name, low, high in zip(table.names, table.lower, table.upper, strict=True):
+    for name, low, high, integer in zip(
+        table.names, table.lower, table.upper, table.integer, strict=True
+    ):
         if low > -np.inf:
             yield f" LO aux_bound {name} {_number(low)}"
         else:
             yield f" {'FR' if high == np.inf else 'MI'} aux_bound {name}"
         if high < np.inf:
             yield f" UP aux_bound {name} {_number(high)}"
+        elif integer and low > -np.inf:  # or some readers take it for a binary
+            yield f" PL aux_bound {name}"
     yield "ENDATA"
 
 

@@ -9,16 +9,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from polyra_geom.core.arrays import Bools, Floats
+from polyra_logic.data.categories import Value
 from polyra_logic.data.names import Names, widen
+from polyra_logic.mip.builder import Expression
 from polyra_logic.mip.formulation import Formulation, Style
+from polyra_logic.mip.integers import grids_among
 from polyra_logic.mip.limits import LEAST_FOR_ALL, Limits, check_variable
 from polyra_logic.mip.model_files import WRITERS, safe_names
 from polyra_logic.mip.portable import Table
-from polyra_logic.mip.ranges import BoundsLike, read_bounds
-from polyra_logic.mip.rows import Expression
+from polyra_logic.mip.ranges import BoundsLike, numeric_names, read_bounds
 from polyra_logic.mip.scales import Scales
+from polyra_logic.mip.solutions import Point, read_point
+from polyra_logic.rewrite.simplify import simplify
 from polyra_logic.storage.files import PathLike, replacing
 from polyra_logic.tree.linear import Linear
+from polyra_logic.tree.nodes import And, operands
 from polyra_logic.tree.objective import read_objective
 from polyra_logic.tree.region import Region
 
@@ -27,7 +32,9 @@ from polyra_logic.tree.region import Region
 class Milp:
     """`row_lower <= A @ v <= row_upper` and `lower <= v <= upper`, with `A` sparse.
 
-    The first columns of `v` are the region's `variables`.
+    The first columns of `v` are the region's numeric `variables`. `binaries` has, for each
+    category, the column of each value; where all of them are 0, it has a value that the region does
+    not list. `point` reads a solution.
 
     >>> from scipy.optimize import milp
     >>> from polyra_logic import box
@@ -44,11 +51,12 @@ class Milp:
     lower: Floats
     upper: Floats
     integrality: Bools
-    _scales: Scales = field(repr=False)
+    binaries: dict[str, dict[Value, int]]
+    _formulation: Formulation = field(repr=False)
 
     @property
     def constraints(self) -> Any:
-        """The rows, for `scipy.optimize.milp`."""
+        """The constraints, for `scipy.optimize.milp`."""
         from scipy.optimize import LinearConstraint
 
         return LinearConstraint(self.A, self.row_lower, self.row_upper)
@@ -60,21 +68,34 @@ class Milp:
 
         return Bounds(self.lower, self.upper)
 
+    def point(self, solution: ArrayLike) -> Point:
+        """The region's variables in a solution: an array, or with categories a mapping by name."""
+        values = np.asarray(solution, dtype=float)
+        if values.shape != self.lower.shape:
+            raise ValueError(f"a solution has one number for each of {len(self.lower)} columns")
+        return read_point(self._formulation, values[: len(self.variables)], values)
+
     def cost(self, objective: Linear | Mapping[str, float] | ArrayLike) -> Floats:
-        """A cost for every column, from one over the region's variables, less any constant."""
+        """A cost for every column, from one over the numeric variables, less any constant."""
         given = read_objective(objective, self.variables)
         costs = widen(given.coefficients, given.variables, self.variables)
         return np.pad(costs, (0, len(self.lower) - len(costs)))
 
     def write(
         self, path: PathLike, minimize: Linear | Mapping[str, float] | ArrayLike | None = None
-    ) -> dict[str, str]:
-        """Write an `.lp` or `.mps` file, and return the name that each variable has in it."""
+    ) -> dict[str, Any]:
+        """Write an `.lp` or `.mps` file, and return the name that each variable has in it.
+
+        For a category that is a mapping from each value to the name of its binary.
+        """
         if (writer := WRITERS.get(Path(path).suffix)) is None:
             raise ValueError(f"the file's name must end in .lp or .mps, not {Path(path).name!r}")
         objective = read_objective({} if minimize is None else minimize, self.variables)
-        _check_variables(self.variables, self._scales, Limits(units=(LEAST_FOR_ALL, np.inf)))
-        names = safe_names(self.variables)
+        scales = self._formulation.scales
+        _check_variables(self.variables, scales, Limits(units=(LEAST_FOR_ALL, np.inf)))
+        # The binaries of the categories are the columns that follow the variables.
+        values = [f"{name}_{value}" for name, own in self.binaries.items() for value in own]
+        names = safe_names((*self.variables, *values))
         table = Table(
             names + [f"aux{k}" for k in range(len(self.lower) - len(names))],
             self.cost(objective),
@@ -84,36 +105,48 @@ class Milp:
             self.A,
             self.row_lower == self.row_upper,
             self.row_upper,
-        ).portable(self._scales, objective.constant)
+        ).portable(scales, objective.constant)
         with replacing(path) as draft, draft.open("w", encoding="ascii", newline="\n") as file:
             file.writelines(f"{line}\n" for line in writer(table))
-        return dict(zip(self.variables, names, strict=True))
+        return dict(zip(self.variables, names, strict=False)) | {
+            name: {value: names[column] for value, column in own.items()}
+            for name, own in self.binaries.items()
+        }
 
 
 def to_milp(region: Region, bounds: BoundsLike, style: Style) -> Milp:
     """The whole formulation as sparse matrices."""
-    names = region.variables
-    known = read_bounds(bounds, names)
-    formulation = Formulation(region, known, style, _themselves(names))
+    names = numeric_names(region)
+    known = read_bounds(bounds, region)
+    grids = grids_among(operands(simplify(region), And))
+    whole = {grid.name for grid in grids if grid.step == 1 and not grid.origin % 1}
+    integer = np.array([name in whole for name in names], dtype=bool)
+    # GLPK refuses an integer column whose bounds are not whole.
+    known[:, integer] = np.ceil(known[0, integer]), np.floor(known[1, integer])
+    given = [_itself(column, is_whole) for column, is_whole in enumerate(integer.tolist())]
+    formulation = Formulation(region, known, style, given)
+    formulation.add_region({})
     _check_variables(names, formulation.scales, Limits())
     program = formulation.program
-    upper = np.array([row.bound for row in program.rows])
+    sides = np.array([constraint.bound for constraint in program.constraints])
+    lower, upper, integers = np.reshape(program.columns, (-1, 3)).T
     return Milp(
         names,
-        program.matrix(program.rows),
-        np.where([row.equal for row in program.rows], upper, -np.inf),
-        upper,
-        np.append(known[0], np.zeros(len(program.upper))),
-        np.append(known[1], program.upper),
-        np.array([False] * len(names) + program.binary, dtype=bool),
-        formulation.scales,
+        program.matrix(program.constraints),
+        np.where([constraint.equal for constraint in program.constraints], sides, -np.inf),
+        sides,
+        np.append(known[0], lower),
+        np.append(known.max(axis=0), upper),  # if they crossed, a constraint leaves no solution
+        np.append(integer, integers.astype(bool)),
+        formulation.categories.binaries,
+        formulation,
     )
 
 
-def _themselves(names: Names) -> list[Expression]:
-    return [Expression(np.array([column]), np.ones(1)) for column in range(len(names))]
+def _itself(column: int, integer: bool = False) -> Expression:
+    return Expression(np.array([column]), np.ones(1), integer=integer)
 
 
 def _check_variables(names: Names, scales: Scales, limits: Limits) -> None:
-    for column, (name, itself) in enumerate(zip(names, _themselves(names), strict=True)):
-        check_variable(name, column, itself, scales, limits)
+    for column, name in enumerate(names):
+        check_variable(name, column, _itself(column), scales, limits)

@@ -6,12 +6,12 @@ from typing import Any
 
 from polyra_geom.core.tolerance import MIP_NO_SOLUTION
 from polyra_logic.mip.adapter import Term, Terms, bounds_of
-from polyra_logic.mip.row_adapters import RowAdapter
-from polyra_logic.mip.rows import Program, Row
+from polyra_logic.mip.builder import BINARY, Column, Constraint, Program
+from polyra_logic.mip.scalar_adapters import ScalarAdapter
 from polyra_logic.tree.traversal import fold
 
 
-class Pyomo(RowAdapter):
+class Pyomo(ScalarAdapter):
     """Everything goes into one new block of the model."""
 
     library = "pyomo.environ"
@@ -36,21 +36,22 @@ class Pyomo(RowAdapter):
     def is_mutable(self, expression: Any) -> bool:
         return any(True for _ in self._expr.identify_mutable_parameters(expression))
 
-    def add(self, program: Program, rows: Sequence[Row]) -> None:
+    def add(self, program: Program, constraints: Sequence[Constraint]) -> None:
         if self._block.parent_block() is None:
             self.model.add_component(self.name, self._block)
-        super().add(program, rows)
+        super().add(program, constraints)
         for variable in self._free_variables():
             variable.stale = True
         self._before = [variable.value for variable in self._free_variables()]
 
-    def new_variable(self, name: str, upper: float, binary: bool) -> Any:
+    def new_variable(self, name: str, column: Column) -> Any:
         variable = self._block.added.add()
-        variable.domain = self.lib.Binary if binary else self.lib.NonNegativeReals
-        variable.setub(upper)
+        if column.integer:
+            variable.domain = self.lib.Binary if column == BINARY else self.lib.Integers
+        variable.bounds = column.finite_bounds
         return variable
 
-    def new_row(self, name: str, relation: Any) -> Any:
+    def new_constraint(self, name: str, relation: Any) -> Any:
         return self._block.rows.add(relation)
 
     def terms(self, expression: Any) -> Terms | None:
@@ -77,7 +78,7 @@ class Pyomo(RowAdapter):
     def _term(self, variable: Any, factor: float) -> Term:
         written = zip((variable.lower, variable.upper), variable.bounds, strict=True)
         low, high = (None if self.is_mutable(end) else value for end, value in written)
-        return Term(id(variable), variable, factor, low, high)
+        return Term(id(variable), variable, factor, low, high, variable.is_integer())
 
     def _has_named_parts(self, expression: Any) -> bool:
         def visit(node: Any, below: list[bool]) -> bool:

@@ -9,28 +9,35 @@ import numpy as np
 from polyra_geom import BudgetError, EmptyError, Polyhedron
 from polyra_geom.core.arrays import Floats
 from polyra_geom.core.tolerance import MIP_INFINITY
-from polyra_geom.solve.convex import Convex
-from polyra_logic.data.names import Names, chosen_names
+from polyra_logic.data.names import Names, chosen_names, listed
+from polyra_logic.mip.leaf_models import model_of, outline
 from polyra_logic.query.branching import Brancher
 from polyra_logic.query.circuit import remembered
 from polyra_logic.query.extent import bounds as exact_bounds
 from polyra_logic.query.independence import narrowed
+from polyra_logic.rewrite.encoding import encode
 from polyra_logic.rewrite.simplify import simplify
-from polyra_logic.tree.build import box, halfspaces_of
-from polyra_logic.tree.hull import Hull
-from polyra_logic.tree.nodes import FALSE, TRUE, And, Not, Or, fold_tree
+from polyra_logic.tree.build import box
+from polyra_logic.tree.nodes import And, Or, fold_tree
 from polyra_logic.tree.region import Region
-from polyra_logic.tree.swarm import Swarm
 
 BoundsLike: TypeAlias = Mapping[str, tuple[float | None, float | None]] | tuple[Any, Any] | None
 """`lo, hi` by name, or for all variables at once. None stands for no bound."""
 
+# The search for exact bounds then gives way to a looser box, which only makes a big-M larger. It is
+# enough for each end of a variable to visit 200 pieces.
 _STEPS_PER_VARIABLE = 400
 _BAD_BOUNDS = "bounds must be (lo, hi), or map names to (lo, hi)"
 
 
-def read_bounds(bounds: Any, names: Names) -> Floats:
-    """The lower bounds in the first row, and the upper bounds in the second."""
+def numeric_names(region: Region) -> Names:
+    """The variables that are not categories."""
+    return tuple(name for name in region.variables if name not in region._categories)
+
+
+def read_bounds(bounds: Any, region: Region) -> Floats:
+    """The lower bounds of a region's numeric variables, and then the upper bounds."""
+    names = numeric_names(region)
     ends = np.full((2, len(names)), np.nan)
     try:
         if hasattr(bounds, "items"):
@@ -39,7 +46,7 @@ def read_bounds(bounds: Any, names: Names) -> Floats:
         low, high = (None, None) if bounds is None else bounds
     except (TypeError, ValueError):
         raise ValueError(_BAD_BOUNDS) from None
-    ends[0], ends[1] = _one_side(low, names), _one_side(high, names)
+    ends[0], ends[1] = _one_side(low, region), _one_side(high, region)
     ends = without_far_ends(ends)
     for name, (low, high) in zip(names, ends.T, strict=True):
         if not (low <= high and low < np.inf and high > -np.inf):
@@ -47,9 +54,12 @@ def read_bounds(bounds: Any, names: Names) -> Floats:
     return ends
 
 
-def _one_side(given: Any, names: Names) -> Floats:
+def _one_side(given: Any, region: Region) -> Floats:
+    names = numeric_names(region)
     labels = list(given.keys()) if hasattr(given, "keys") else []
     if isinstance(given, Mapping) or any(isinstance(label, str) for label in labels):
+        if categories := sorted(region._categories.intersection(labels)):
+            raise ValueError(f"a category has no bounds: {listed(categories)}")
         chosen_names(labels, names)
         given = [given.get(name) for name in names]
     try:
@@ -64,21 +74,23 @@ def without_far_ends(ends: Floats) -> Floats:
     return np.where(ends * outward < MIP_INFINITY, ends, outward * np.inf)
 
 
-def within(region: Region, ends: Floats) -> Region:
-    """The part of a region between bounds."""
-    names = region.variables
-    return And._of([region, box(ends[0], ends[1], names)], names, names) if names else region
+def within(region: Region, names: Names, ends: Floats) -> Region:
+    """The part of a region in which some of its variables lie between bounds."""
+    parts = [region, box(ends[0], ends[1], names)] if names else [region]
+    return And._of(parts, region.variables, region.variables)
 
 
-def outline(region: Region) -> Convex | None:
-    """A polyhedron around a region that takes no search; None if that is empty already."""
-    brancher = remembered(region, Brancher)
-    rows = brancher.start().rows
-    return Convex.of(Polyhedron(brancher.in_region_order(rows.A), rows.b, rows.strict))
+def relaxation(simple: Region, names: Names) -> Region:
+    """A numeric region around a simplified one: codes for categories, and fractions allowed."""
+
+    def relaxed(node: Region, below: list[Region]) -> Region:
+        return model_of(node).relaxed(below)
+
+    return encode(And._of([fold_tree(simple, relaxed)], names, names))[0]
 
 
 def ranges(region: Region) -> Floats | None:
-    """Bounds that hold all over a region; None if it was found to be empty."""
+    """Bounds that hold all over a numeric region; None if it was found to be empty."""
     if (convex := outline(region)) is None:
         return None
     brancher = remembered(region, Brancher)
@@ -97,19 +109,9 @@ def ranges(region: Region) -> Floats | None:
 
 
 def _with_outlines(region: Region) -> Region:
-    """A larger region with no swarm or hull, whose exact bounds would take a long search."""
-
-    def loosened(node: Region, below: list[Region]) -> Region:
-        if isinstance(node, Swarm | Hull):
-            around = outline(node)
-            return (
-                FALSE if around is None else And(*halfspaces_of(around.polyhedron, node.variables))
-            )
-        if isinstance(node, Not):
-            return TRUE
-        return type(node)(*below) if isinstance(node, And | Or) else node
-
-    return narrowed(fold_tree(simplify(region), loosened), region.variables)
+    """A larger region of halfspaces alone. Other leaves' exact bounds would take a long search."""
+    loose = fold_tree(simplify(region), lambda node, below: model_of(node).outlined(below))
+    return narrowed(loose, region.variables)
 
 
 def reach(a: Floats, ends: Floats, names: Names) -> float:
@@ -126,10 +128,10 @@ def reach(a: Floats, ends: Floats, names: Names) -> float:
     return float(a[used] @ farthest)
 
 
-def _written_bounds(rows: Polyhedron) -> Floats:
-    """What the rows on single variables say. A convex region has no big-M to repay more work."""
-    single = rows.take(np.count_nonzero(rows.A, axis=1) == 1)
-    row, column = np.nonzero(single.A)
-    slope, ends = single.A[row, column], np.full((2, rows.dimension), np.inf)
-    np.minimum.at(ends, ((slope > 0).astype(int), column), single.b[row] / np.abs(slope))
+def _written_bounds(planes: Polyhedron) -> Floats:
+    """What the planes on single variables say. A convex region has no big-M to repay more work."""
+    single = planes.take(np.count_nonzero(planes.A, axis=1) == 1)
+    plane, column = np.nonzero(single.A)
+    slope, ends = single.A[plane, column], np.full((2, planes.dimension), np.inf)
+    np.minimum.at(ends, ((slope > 0).astype(int), column), single.b[plane] / np.abs(slope))
     return np.sort(ends * [[-1], [1]], axis=0)

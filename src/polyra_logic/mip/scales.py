@@ -1,8 +1,9 @@
 """How fine a region's detail is, beside the range that a solver's tolerances are shares of.
 
-A binary is whole only to within 1e-6 or 1e-5, so a row that it switches on may still be broken by
-that share of its big-M. That is harmless while the range is the region's own size, and ruinous when
-it comes from a far bound, such as 1e9 for "no limit". The spacing of the planes tells them apart.
+A binary is whole only to within 1e-6 or 1e-5, so a constraint that it switches on may still be
+broken by that share of its big-M. That is harmless while the range is the region's own size, and
+ruinous when it comes from a far bound, such as 1e9 for "no limit". The spacing of the planes, here
+called the region's detail, tells the two apart.
 """
 
 from collections import defaultdict
@@ -15,20 +16,26 @@ from polyra_geom.core.arrays import Bools, Floats
 from polyra_geom.core.tolerance import NEGLIGIBLE, TOLERANCE
 from polyra_geom.solve.scaling import balance
 from polyra_logic.data.names import Names, positions
-from polyra_logic.mip.ranges import outline
+from polyra_logic.mip.leaf_models import halfspaces_among, model_of
 from polyra_logic.tree.build import polyhedron_of
-from polyra_logic.tree.hull import Hull
-from polyra_logic.tree.nodes import Halfspace, leaves
+from polyra_logic.tree.nodes import leaves
 from polyra_logic.tree.region import Region
-from polyra_logic.tree.swarm import Swarm
 
 MAX_M = 2e4
-"""The greatest big-M, in units of a row's detail. A solver may then be off by a 50th of that."""
+"""The greatest big-M, in units of a plane's detail. A solver may then be off by a 50th of that."""
+
+FAR_FROM_ZERO = 1e3
+"""Times its detail. SCIP's tolerance of 1e-6 is a share of the value, and from here on it shows."""
+
+MAX_WHOLE_M = 1e5
+"""The greatest big-M, in steps of a whole number. Gurobi and GLPK accept a binary that is 1e-5 away
+from whole, which would then admit the next number."""
 
 _UNIT_IN_DETAILS = 10  # so that a margin of 1e-5 units stays at 1e-4 of the detail
 _ASSUMED_DETAIL = 10.0  # where no plane tells; it refuses a big-M that leaks a fifth of a unit
 _MAYBE_AN_OFFSET = 100  # a lone distance from zero may be a date, whose detail is much finer
-_ROUNDINGS = 8 * TOLERANCE  # a narrower range is one value, as several rows rounded it
+_ROUNDINGS = 8 * TOLERANCE  # a narrower range is one value, as several planes rounded it
+MARGINS_PER_STEP = 10  # they also accept a whole number that is one margin of 1e-5 off
 _THIN_BAND = 1e-2  # planes closer than this may be an equality with a tolerance, not detail
 
 
@@ -36,27 +43,35 @@ class Scales:
     """The sizes that matter for each variable of a region.
 
     Attributes:
-        ends: The least values in the first row, and the greatest in the second.
+        ends: The least values, and then the greatest.
+        planes: The region's halfspaces.
         detail: The typical distance between the planes that use it.
         width: Its range, which is 0 if it is fixed.
         unit: Its range, or less if that is far wider than the detail.
         offset: The distance of its range from zero.
+        steps: The distance between its values where it must be whole; infinite if it never must.
     """
 
     def __init__(self, region: Region, names: Names, ends: Floats, switched: Bools) -> None:
-        """`switched` marks the variables that occur in rows which a binary switches."""
+        """`switched` marks the variables that occur in constraints which a binary switches."""
         found = leaves(region)
-        planes = polyhedron_of((leaf for leaf in found if isinstance(leaf, Halfspace)), names)
+        planes = polyhedron_of(halfspaces_among(found), names)
         start, width = np.clip(0, *ends), ends[1] - ends[0]
         self.ends, self.offset = ends, np.abs(start)
         self.width = np.where(width > _ROUNDINGS * self.offset, width, 0)
         self.detail = _detail(planes.take(_cuts_the_box(planes, ends)), start)
-        for leaf in found:
-            if isinstance(leaf, Hull | Swarm):  # data has no far bounds
-                extent, columns = _extent(leaf), positions(leaf.variables, names)
-                known = (extent > 0) & (extent < np.inf)
+        self.steps = np.full(len(names), np.inf)
+        for model in map(model_of, found):
+            if (extent := model.extent()) is not None:  # data has no far bounds
+                columns, known = (
+                    positions(model.node.variables, names),
+                    (extent > 0) & (extent < np.inf),
+                )
                 self.detail[columns[known]] = extent[known]
-        self._planes = planes
+            if (grid := model.grid) is not None:
+                column = names.index(grid.name)
+                self.steps[column] = min(self.steps[column], grid.step)
+        self.planes = planes
         most = _UNIT_IN_DETAILS * self.detail
         # With no big-M to outweigh, a finer unit costs nothing.
         unit = np.where(switched & ~self.far, most, np.minimum(most, _ASSUMED_DETAIL))
@@ -69,7 +84,7 @@ class Scales:
 
     @cached_property
     def _gaps(self) -> dict[bytes, float]:
-        return _thinnest_slabs(self._planes, self.ends)
+        return _thinnest_slabs(self.planes, self.ends)
 
     @cached_property
     def cluster(self) -> tuple[Floats, Floats]:
@@ -79,16 +94,16 @@ class Scales:
         """
         place = np.clip(0, *self.ends)
         detail = np.where(self.width > 0, np.minimum(self.detail, self.width), self.detail)
-        if not len(self._planes):
+        if not len(self.planes):
             return place, detail
-        slopes = np.abs(self._planes.A)
+        slopes = np.abs(self.planes.A)
         unit = np.where(self.width > 0, self.unit, np.minimum(detail, _ASSUMED_DETAIL))
         for column in np.flatnonzero(self.width == 0):  # it matters as much as those beside it do
             sizes = slopes @ np.where(np.arange(len(unit)) == column, 0, unit)
             shared = (slopes[:, column] > 0) & (sizes > 0)
             detail[column] = (sizes[shared] / slopes[shared, column]).min(initial=detail[column])
-        middle = _middle(self._planes, place)
-        spacing = np.maximum(2 * _median_distances(self._planes, middle)[0], _THIN_BAND)
+        middle = _middle(self.planes, place)
+        spacing = np.maximum(2 * _median_distances(self.planes, middle)[0], _THIN_BAND)
         middle = np.clip(middle, *self.ends)
         gathered = (np.abs(middle) > MAX_M * spacing) & (self.width > 0)
         place[gathered], detail[gathered] = middle[gathered], np.minimum(detail, spacing)[gathered]
@@ -100,15 +115,22 @@ class Scales:
         small = np.where(self.offset > 0, np.minimum(self.offset, 1), 1)  # hints at small units
         guess = np.minimum(self.unit, _ASSUMED_DETAIL * small)
         fine = np.where(self.unit == self.width, self.unit, guess)
-        M = _span(planes.A, self.ends)[1] - planes.b
+        M = span(planes.A, self.ends)[1] - planes.b
         M[MAX_M * (slopes @ self.detail) < M] = 0  # no binary may switch it
-        return np.asarray(np.clip(M, slopes @ fine, slopes @ self.unit))
+        steps = np.where(self.steps < np.inf, np.minimum(self.steps, self.unit), 0)
+        sizes = np.clip(M, slopes @ fine, slopes @ self.unit)
+        return np.asarray(np.maximum(sizes, MARGINS_PER_STEP * slopes @ steps))
 
     def is_idle(self, a: Floats, b: float) -> bool:
         """Whether a plane lies far beyond the ends."""
-        return bool(_span(a[None], self.ends)[1][0] + MAX_M * (np.abs(a) @ self.detail) < b)
+        return bool(span(a[None], self.ends)[1][0] + MAX_M * (np.abs(a) @ self.detail) < b)
 
-    def row_detail(self, a: Floats) -> float:
+    def is_too_wide_for_steps(self, a: Floats, M: float) -> bool:
+        """Whether a big-M could let whole numbers pass a plane by a step."""
+        steps = np.abs(a[a != 0]) * self.steps[a != 0]
+        return bool(np.isfinite(steps).all() and MAX_WHOLE_M * steps.min(initial=np.inf) <= M)
+
+    def plane_detail(self, a: Floats) -> float:
         """The least change in `a @ x` that a solver must not blur."""
         typical = float(np.abs(a) @ np.minimum(self.detail, self.width))
         direction, size = _direction(a)
@@ -116,21 +138,14 @@ class Scales:
         return min(typical, abs(size) * max(self._gaps.get(direction, np.inf), 1))
 
 
-def _extent(leaf: Hull | Swarm) -> Floats:
-    if isinstance(leaf, Hull) and leaf.image is None:
-        return np.asarray(np.ptp(leaf.points, axis=0))
-    around = outline(leaf)
-    return np.zeros(len(leaf.variables)) if around is None else np.ptp(around.bounds(), axis=0)
-
-
-def _span(A: Floats, ends: Floats) -> tuple[Floats, Floats]:
-    """The least and the greatest value of each row between the ends."""
+def span(A: Floats, ends: Floats) -> tuple[Floats, Floats]:
+    """The least and the greatest value of each `a @ x` between the ends."""
     terms = np.where(A != 0, ends[:, None, :], 0) * A
     return terms.min(axis=0).sum(axis=1), terms.max(axis=0).sum(axis=1)
 
 
 def _cuts_the_box(planes: Polyhedron, ends: Floats) -> Bools:
-    least, most = _span(planes.A, ends)
+    least, most = span(planes.A, ends)
     rounding = NEGLIGIBLE * np.abs(planes.b)
     return np.asarray((least + rounding < planes.b) & (planes.b < most - rounding))
 
@@ -165,8 +180,8 @@ def _middle(planes: Polyhedron, start: Floats) -> Floats:
     """The point nearest to all the planes, less those that lie far beyond the rest."""
     room = planes.b - planes.A @ start
     room[np.abs(room) <= NEGLIGIBLE * np.abs(planes.b)] = 0
-    rows, columns = balance(planes.A, room)
-    A, b = rows[:, None] * planes.A * columns, rows * room
+    factors, columns = balance(planes.A, room)
+    A, b = factors[:, None] * planes.A * columns, factors * room
     typical = np.quantile(np.abs(b[b != 0]), 0.5, method="lower") if b.any() else 0
     near = np.abs(b) <= MAX_M * typical
     point = np.linalg.lstsq(A[near], b[near])[0]
@@ -175,7 +190,7 @@ def _middle(planes: Polyhedron, start: Floats) -> Floats:
 
 
 def _direction(a: Floats) -> tuple[bytes, float]:
-    """A key that parallel rows share, and the factor by which this one differs from it."""
+    """A key that parallel planes share, and the factor by which this one differs from it."""
     size = float(a[np.argmax(np.abs(a))])
     return ((a / size).astype(np.float32) + np.float32(0)).tobytes(), size
 
@@ -183,7 +198,7 @@ def _direction(a: Floats) -> tuple[bytes, float]:
 def _thinnest_slabs(planes: Polyhedron, ends: Floats) -> dict[bytes, float]:
     """By direction, the thinnest slab between two planes that face opposite ways."""
     places: dict[bytes, tuple[list[float], list[float]]] = defaultdict(lambda: ([], []))
-    for a, b, least, most in zip(planes.A, planes.b, *_span(planes.A, ends), strict=True):
+    for a, b, least, most in zip(planes.A, planes.b, *span(planes.A, ends), strict=True):
         if least - NEGLIGIBLE * abs(b) <= b <= most + NEGLIGIBLE * abs(b):
             direction, size = _direction(a)
             places[direction][size > 0].append(b / size)

@@ -1,4 +1,4 @@
-"""Libraries that take one row at a time."""
+"""Libraries that take one constraint at a time."""
 
 import operator
 from abc import abstractmethod
@@ -8,25 +8,26 @@ from typing import Any
 import numpy as np
 
 from polyra_logic.mip.adapter import Adapter, Term, Terms, too_old
+from polyra_logic.mip.builder import BINARY, Column, Constraint, Program
 from polyra_logic.mip.limits import FAR_BOUND, LEAST_FOR_ALL, Limits
-from polyra_logic.mip.rows import Program, Row
 from polyra_logic.mip.scales import MAX_M
 
 
-class RowAdapter(Adapter):
-    """Builds each row with the operators of the library's own variables."""
+class ScalarAdapter(Adapter):
+    """Builds each constraint with the operators of the library's own variables."""
 
-    def add(self, program: Program, rows: Sequence[Row]) -> None:
-        """Add the program's new columns, and these rows."""
-        for k in range(len(self.columns) - program.n_given, len(program.binary)):
-            name = f"{self.name}_v{k}"
-            self.columns.append(self.new_variable(name, program.upper[k], program.binary[k]))
-        for row in rows:
+    def add(self, program: Program, constraints: Sequence[Constraint]) -> None:
+        """Add the program's new columns, and these constraints."""
+        for k in range(len(self.columns) - program.n_given, len(program.columns)):
+            self.columns.append(self.new_variable(f"{self.name}_v{k}", program.columns[k]))
+        for each in constraints:
             total = self.weighted(
-                row.values.tolist(), [self.columns[k] for k in row.columns.tolist()]
+                each.values.tolist(), [self.columns[k] for k in each.columns.tolist()]
             )
-            relation = total == row.bound if row.equal else total <= row.bound
-            self.constraints.append(self.new_row(f"{self.name}_c{len(self.constraints)}", relation))
+            relation = total == each.bound if each.equal else total <= each.bound
+            self.constraints.append(
+                self.new_constraint(f"{self.name}_c{len(self.constraints)}", relation)
+            )
 
     def weighted(self, values: list[float], columns: list[Any]) -> Any:
         """The sum of variables, each times its value."""
@@ -37,15 +38,15 @@ class RowAdapter(Adapter):
         return self.lib.quicksum(terms)
 
     @abstractmethod
-    def new_variable(self, name: str, upper: float, binary: bool) -> Any:
-        """A variable from 0 to `upper`."""
+    def new_variable(self, name: str, column: Column) -> Any:
+        """Add one variable."""
 
-    def new_row(self, name: str, relation: Any) -> Any:
+    def new_constraint(self, name: str, relation: Any) -> Any:
         """Add one constraint."""
         return self.model.addConstr(relation, name=name)
 
 
-class Highs(RowAdapter):
+class Highs(ScalarAdapter):
     """highspy."""
 
     library = "highspy"
@@ -55,9 +56,9 @@ class Highs(RowAdapter):
         total.idxs, total.vals = [column.index for column in columns], values
         return total
 
-    def new_variable(self, name: str, upper: float, binary: bool) -> Any:
-        model = self.model
-        return model.addBinary(name=name) if binary else model.addVariable(0, upper, name=name)
+    def new_variable(self, name: str, column: Column) -> Any:
+        add = self.model.addIntegral if column.integer else self.model.addVariable
+        return add(column.lower, column.upper, name=name)
 
     def terms(self, expression: Any) -> Terms | None:
         if not isinstance(expression, self.lib.highs_var | self.lib.highs_linear_expression):
@@ -69,8 +70,9 @@ class Highs(RowAdapter):
 
     def _term(self, column: int, factor: float) -> Term:
         low, high = self.model.getCol(column)[2:4]
-        semi = "Semi" in self.model.getColIntegrality(column)[1].name
-        return Term(column, self.lib.highs_var(column, self.model), factor, low, high, semi)
+        kind = self.model.getColIntegrality(column)[1].name
+        variable = self.lib.highs_var(column, self.model)
+        return Term(column, variable, factor, low, high, kind == "kInteger", "Semi" in kind)
 
     def values(self, variables: list[Any], result: Any) -> list[Any] | None:
         status = self.model.getModelStatus().name
@@ -80,7 +82,7 @@ class Highs(RowAdapter):
         return [solution[variable.index] for variable in variables]
 
 
-class Pulp(RowAdapter):
+class Pulp(ScalarAdapter):
     """PuLP."""
 
     library = "pulp"
@@ -97,10 +99,11 @@ class Pulp(RowAdapter):
     def total(self, terms: Iterable[Any]) -> Any:
         return self.lib.lpSum(terms)
 
-    def new_variable(self, name: str, upper: float, binary: bool) -> Any:
-        return self.model.add_variable(name, 0, upper, "Integer" if binary else "Continuous")
+    def new_variable(self, name: str, column: Column) -> Any:
+        kind = "Integer" if column.integer else "Continuous"
+        return self.model.add_variable(name, *column.finite_bounds, kind)
 
-    def new_row(self, name: str, relation: Any) -> Any:
+    def new_constraint(self, name: str, relation: Any) -> Any:
         self.model.addConstraint(relation, name)
         return relation
 
@@ -108,7 +111,9 @@ class Pulp(RowAdapter):
         if not isinstance(expression, self.lib.LpVariable | self.lib.LpAffineExpression):
             return None
         flat = self.lib.lpSum([expression])
-        return flat.constant, (Term(v.name, v, f, v.lowBound, v.upBound) for v, f in flat.items())
+        return flat.constant, (
+            Term(v.name, v, f, v.lowBound, v.upBound, v.cat == "Integer") for v, f in flat.items()
+        )
 
     def values(self, variables: list[Any], result: Any) -> list[Any] | None:
         if hasattr(self.model, "sol_status"):  # PuLP 3, the last for Python 3.11
@@ -120,7 +125,7 @@ class Pulp(RowAdapter):
         return [*map(self.lib.value, variables)] if solved else None
 
 
-class MathOpt(RowAdapter):
+class MathOpt(ScalarAdapter):
     """OR-Tools MathOpt."""
 
     library = "ortools.math_opt.python.mathopt"
@@ -128,10 +133,12 @@ class MathOpt(RowAdapter):
     def total(self, terms: Iterable[Any]) -> Any:
         return self.lib.fast_sum(terms)
 
-    def new_variable(self, name: str, upper: float, binary: bool) -> Any:
-        return self.model.add_variable(lb=0, ub=upper, is_integer=binary, name=name)
+    def new_variable(self, name: str, column: Column) -> Any:
+        return self.model.add_variable(
+            lb=column.lower, ub=column.upper, is_integer=column.integer, name=name
+        )
 
-    def new_row(self, name: str, relation: Any) -> Any:
+    def new_constraint(self, name: str, relation: Any) -> Any:
         return self.model.add_linear_constraint(relation, name=name)
 
     def terms(self, expression: Any) -> Terms | None:
@@ -139,7 +146,9 @@ class MathOpt(RowAdapter):
             return None
         flat = self.lib.as_flat_linear_expression(expression)
         pairs = flat.terms.items()
-        return flat.offset, (Term(v.id, v, f, v.lower_bound, v.upper_bound) for v, f in pairs)
+        return flat.offset, (
+            Term(v.id, v, f, v.lower_bound, v.upper_bound, v.integer) for v, f in pairs
+        )
 
     def values(self, variables: list[Any], result: Any) -> list[Any] | None:
         if result is None:
@@ -149,7 +158,7 @@ class MathOpt(RowAdapter):
         return list(result.variable_values(variables))
 
 
-class Gurobi(RowAdapter):
+class Gurobi(ScalarAdapter):
     """gurobipy."""
 
     library = "gurobipy"
@@ -164,8 +173,8 @@ class Gurobi(RowAdapter):
         vector = x.tolist() if isinstance(x, self.lib.MVar) else x
         return [part.item() if getattr(part, "size", 0) == 1 else part for part in vector]
 
-    def new_variable(self, name: str, upper: float, binary: bool) -> Any:
-        return self.model.addVar(0, upper, vtype="B" if binary else "C", name=name)
+    def new_variable(self, name: str, column: Column) -> Any:
+        return self.model.addVar(column.lower, column.upper, vtype=_letter(column), name=name)
 
     def terms(self, expression: Any) -> Terms | None:
         if not isinstance(expression, self.lib.Var | self.lib.LinExpr):
@@ -173,7 +182,9 @@ class Gurobi(RowAdapter):
         self.model.update()  # a new variable's bounds cannot be read before
         flat = self.lib.LinExpr(expression)
         pairs = ((flat.getVar(k), flat.getCoeff(k)) for k in range(flat.size()))
-        terms = (Term(v.index, v, f, v.LB, v.UB, v.VType in "SN") for v, f in pairs)
+        terms = (
+            Term(v.index, v, f, v.LB, v.UB, v.VType in "BIN", v.VType in "SN") for v, f in pairs
+        )
         return flat.getConstant(), terms
 
     def values(self, variables: list[Any], result: Any) -> list[Any] | None:
@@ -182,7 +193,7 @@ class Gurobi(RowAdapter):
         return [variable.X for variable in variables]
 
 
-class Scip(RowAdapter):
+class Scip(ScalarAdapter):
     """PySCIPOpt."""
 
     library = "pyscipopt"
@@ -191,14 +202,14 @@ class Scip(RowAdapter):
         # Its tolerance of 1e-6 is relative.
         return Limits(offset=MAX_M, units=(LEAST_FOR_ALL, 1e12))
 
-    def add(self, program: Program, rows: Sequence[Row]) -> None:
-        self.model.freeTransform()  # a solved model takes no new rows
-        super().add(program, rows)
+    def add(self, program: Program, constraints: Sequence[Constraint]) -> None:
+        self.model.freeTransform()  # a solved model takes no new constraints
+        super().add(program, constraints)
 
-    def new_variable(self, name: str, upper: float, binary: bool) -> Any:
-        return self.model.addVar(name, "B" if binary else "C", 0, upper)
+    def new_variable(self, name: str, column: Column) -> Any:
+        return self.model.addVar(name, _letter(column), *column.finite_bounds)
 
-    def new_row(self, name: str, relation: Any) -> Any:
+    def new_constraint(self, name: str, relation: Any) -> Any:
         return self.model.addCons(relation, name=name)
 
     def terms(self, expression: Any) -> Terms | None:
@@ -207,10 +218,23 @@ class Scip(RowAdapter):
         constant = sum(factor for term, factor in expression.terms.items() if not len(term))
         pairs = ((term[0], factor) for term, factor in expression.terms.items() if len(term))
         return constant, (
-            Term(v.ptr(), v, f, v.getLbOriginal(), v.getUbOriginal()) for v, f in pairs
+            Term(
+                v.ptr(),
+                v,
+                f,
+                v.getLbOriginal(),
+                v.getUbOriginal(),
+                v.vtype() in ("BINARY", "INTEGER"),
+            )
+            for v, f in pairs
         )
 
     def values(self, variables: list[Any], result: Any) -> list[Any] | None:
         if not self.model.getNSols() or "unb" in self.model.getStatus():
             return None
         return [*map(self.model.getVal, variables)]
+
+
+def _letter(column: Column) -> str:
+    """The type of a variable, as Gurobi and SCIP spell it."""
+    return "B" if column == BINARY else "I" if column.integer else "C"

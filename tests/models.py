@@ -137,7 +137,9 @@ def more(library, model, name, count, integer, high=1):
         model.add_component(name, block := pyo.Var(each, domain=domain, bounds=(0, high)))
         return list(block.values())
     if library is pulp:
-        return [model.add_variable(n, 0, high, "Integer" if integer else "Continuous") for n in each]
+        return [
+            model.add_variable(n, 0, high, "Integer" if integer else "Continuous") for n in each
+        ]
     if library is cvxpy:
         import cvxpy as cp
 

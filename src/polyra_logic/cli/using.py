@@ -25,6 +25,7 @@ from polyra_logic.notation.parser import parse_expression
 from polyra_logic.notation.text import quoted
 from polyra_logic.report.explain import explain
 from polyra_logic.storage.files import replacing
+from polyra_logic.tree.one_of import OneOf
 from polyra_logic.tree.region import Region
 from polyra_logic.tree.swarm import swarms_in
 
@@ -183,7 +184,11 @@ def export(source: str, output: Path, minimize: str | None, where: str | None) -
         objective = None if minimize is None else parse_expression(minimize)
         written = region.to_milp().write(output, objective)
         for name, safe in written.items():
-            if safe != name:
+            if isinstance(safe, dict):
+                for value, binary in safe.items():
+                    condition = OneOf(name, [value]).to_text()
+                    click.echo(f"{condition} is the binary {binary} in the file.", err=True)
+            elif safe != name:
                 click.echo(f"{quoted(name)} is called {safe} in the file.", err=True)
         return
     if minimize is not None or (str(output) != "-" and output.suffix.lower() != ".csv"):

@@ -13,7 +13,6 @@ from polyra_logic.mip.categories import other_value
 from polyra_logic.mip.ranges import numeric_names
 from polyra_logic.query.independence import narrowed
 from polyra_logic.rewrite.encoding import Codebook
-from polyra_logic.rewrite.substitute import substitute
 from polyra_logic.tree.nodes import And
 from polyra_logic.tree.one_of import OneOf
 from polyra_logic.tree.region import Region
@@ -38,7 +37,7 @@ def read_variables(adapter: Adapter, region: Region, x: Any) -> tuple[Region, di
     if not fixed:
         return region, given
     free = tuple(name for name in region.variables if name not in fixed)
-    rest = substitute(region, fixed)
+    rest = region.slice(fixed)
     # A category whose conditions fell away still has its values.
     kept = [OneOf(name, values[name]) for name in free if name in values]
     return narrowed(And(rest, *(leaf | ~leaf for leaf in kept)), free), given
@@ -67,7 +66,8 @@ def _binaries(
     if len(set(labels)) < len(labels):
         raise ValueError(f"x has more than one binary for a value of {name!r}")
     covered = {*labels, other} if isinstance(other := other_value(name, labels), bool) else labels
-    if missing := [value for value in values if value not in covered]:
+    missing: list[Any] = [value for value in values if value not in covered]
+    if missing:
         raise ValueError(
             f"x has no binary for {listed(missing)} of {name!r}; it has {listed(labels)}. Give "
             f"each value that the region lists a binary, or 0 to rule it out"

@@ -289,7 +289,7 @@ class _HullModel(_Expanded[Hull]):
         if switch is None:
             program.add_constraint(weights, ones, 1, equal=True)
         else:
-            values = [*ones, *[-1] * len(switch)]
+            values = np.append(ones, [-1] * len(switch))
             program.add_constraint([*weights, *switch], values, 0, equal=True)
         sums = hull.pulled_back(Polyhedron(np.eye(len(low)), low))
         A = widen(sums.A, hull.variables, target.names)

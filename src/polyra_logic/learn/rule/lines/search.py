@@ -25,7 +25,7 @@ _CUTS_TRIED = 4
 _TURNING_ROUNDS = 5
 _TURNING_MARGIN = 0.2  # of a term's price; a smaller gain is noise, and would unsettle the lines
 _ACROSS_GROUPS = 2.0  # a line across two groups mostly says again that they lie apart
-_GROUP_TERMS = 3.0  # two groups are worth more than a line to a reader, who would point them out
+_GROUP_TERMS = 5.0  # two groups are worth more than a line to a reader, who would point them out
 _VALUE_TERMS = 0.2  # what each value on a list adds to its length
 _MAX_TRIMMED = 4
 

@@ -64,10 +64,15 @@ class Polyhedron:
 
     def without_parallels(self) -> Polyhedron:
         """The same set, with only the tightest of halfspaces with the very same normal."""
+        kept = self.tightest()
+        return self if len(kept) == len(self) else self.take(kept)
+
+    def tightest(self) -> Ints:
+        """The places of the inequalities that `without_parallels` keeps."""
         tightest: dict[bytes, int] = {}
         for k in np.lexsort((~self.strict, self.b)).tolist():
             tightest.setdefault(self.A[k].tobytes(), k)
-        return self if len(tightest) == len(self) else self.take(np.sort([*tightest.values()]))
+        return np.array(sorted(tightest.values()), dtype=np.intp)
 
     def closure(self) -> Polyhedron:
         """The same halfspaces, none of them strict."""

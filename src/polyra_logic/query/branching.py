@@ -21,7 +21,7 @@ from polyra_geom.solve.certificates import excess_share
 from polyra_geom.solve.scaling import balance
 from polyra_logic.data.names import positions, widen
 from polyra_logic.query.circuit import Circuit
-from polyra_logic.query.whole_sums import Lattice
+from polyra_logic.query.whole_sums import Lattice, thin_twin
 from polyra_logic.tree.leaf import Case, Leaf, Ranges
 from polyra_logic.tree.nodes import And
 from polyra_logic.tree.region import Region
@@ -219,25 +219,44 @@ class Brancher(Circuit):
 
     def _split_leaf(self, branch: Branch, broken: Violation) -> Iterator[Branch]:
         literal, node = broken.literal, max(broken.literal, ~broken.literal)
-        leaf, inside = self.leaves[node][0], self.leaf_to_meet(literal) is not None
-        cutter = leaf
-        if inside and node in self.periodic:
-            wholes = [met for k in branch.settled if (met := self.leaf_to_meet(k)) is not None]
-            branch = replace(branch, lattice=branch.lattice.fitted(wholes, branch.rows, self.names))
-            cutter = branch.lattice.thinnest_broken(broken.point, self.names, leaf)
-        cases: Iterable[Case]
-        if inside:
+        cutter = self.leaves[node][0]
+        if node in self.periodic:
+            branch, literal, cutter = self._best_whole_sum(branch, broken)
+        if (leaf := self.leaf_to_meet(literal)) is None:
+            cases = self.cases_outside(cutter, branch.rows, broken.point)
+        else:
             own = cutter.split(self._own(cutter, broken.point), broken.clause)
             cases = (Case(self.widened(rows, cutter), clause) for rows, clause in own)
-        else:
-            cases = self.cases_outside(leaf, branch.rows, broken.point)
         for rows, clause in cases:
             after = branch
-            if clause is not None and cutter is leaf:
-                after = self.without(branch, literal, clause if inside else None)
-            elif clause is None and node in self.periodic:
+            if clause is None and node in self.periodic:
                 after = replace(branch, lattice=branch.lattice.deeper())
+            elif clause is not None and (leaf is None or leaf is cutter):
+                after = self.without(branch, literal, None if leaf is None else clause)
             yield self.assume(after, (), rows)
+
+    def _best_whole_sum(self, branch: Branch, broken: Violation) -> tuple[Branch, int, Leaf]:
+        """The branch made ready, the clause to split, and the leaf whose cases do that best."""
+        kept = branch.rows.tightest()  # splits on one sum would pile up
+        rows, lattice = branch.rows.take(kept), branch.lattice
+        branch = replace(branch, rows=rows, row_levels=branch.row_levels[kept])
+        known = [met for k in branch.settled if (met := self.leaf_to_meet(k)) is not None]
+        if (leaf := self.leaf_to_meet(broken.literal)) is None:
+            leaf = self.leaves[max(broken.literal, ~broken.literal)][0]
+            twin = thin_twin(leaf, known, rows, self.names) if lattice.depth else leaf
+            return branch, broken.literal, twin
+        branch = replace(branch, lattice=lattice.fitted(known, rows, self.names))
+        # Sums that must not be whole seldom break, yet one of them may be why the search goes on.
+        for literal in branch.clauses if lattice.depth and branch.lattice is not lattice else ():
+            if (node := max(literal, ~literal)) in self.periodic and literal not in branch.settled:
+                negated = self.leaves[node][0]
+                if (twin := thin_twin(negated, known, rows, self.names)) is not negated:
+                    return branch, literal, twin
+        return (
+            branch,
+            broken.literal,
+            branch.lattice.thinnest_broken(broken.point, self.names, leaf),
+        )
 
     def without(self, branch: Branch, literal: int, clause: int | None = None) -> Branch:
         """The branch with a literal, or one clause of its leaf, taken as met."""

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from polyra_geom import BudgetError, EmptyError, Estimate, Polyhedron, SolverError, UnboundedError
+from polyra_geom.backends import BackendLike
 from polyra_geom.core.arrays import Bools, Floats, Seed, generator
 from polyra_geom.core.parallel import one_blas_thread
 from polyra_geom.points.point_hull import PointHull
@@ -122,25 +123,27 @@ def _earlier_overlaps(pieces: list[Body]) -> list[list[Body]]:
     return overlaps
 
 
-def sample(region: Region, n: int, random_state: Seed) -> Floats:
+def sample(region: Region, n: int, random_state: Seed, backend: BackendLike = None) -> Floats:
     """`n` uniform points, on the parts of the highest dimension."""
     check_count("n", n, 0)
     rng, points = generator(random_state), np.empty((n, len(region.variables)))
-    if not region.variables and not is_empty(region):
+    if not region.variables and not is_empty(region, backend):
         raise UnboundedError("TRUE is unbounded, so it has no uniform samples")
     with one_blas_thread:
         for part in remembered(region, factors):
             try:
-                drawn = _factor_sample(part, n, rng)
+                drawn = _factor_sample(part, n, rng, backend)
             except UnboundedError:
-                if is_empty(region):  # in other variables
+                if is_empty(region, backend):  # in other variables
                     raise EmptyError("the region is empty, so it has no samples") from None
                 raise
             points[:, positions(part.variables, region.variables)] = drawn
     return points
 
 
-def _factor_sample(region: Region, n: int, rng: np.random.Generator) -> Floats:
+def _factor_sample(
+    region: Region, n: int, rng: np.random.Generator, backend: BackendLike
+) -> Floats:
     if len(region.variables) == 1 and (ends := intervals(region)).size:
         lengths = np.diff(ends)[:, 0]
         if 0 < lengths.sum() < math.inf:
@@ -153,14 +156,14 @@ def _factor_sample(region: Region, n: int, rng: np.random.Generator) -> Floats:
             if cells and all(map(dissection.is_bounded, cells)):
                 pyramids = dissection.pyramids(cells)
                 return _confirmed(region, lambda count: pyramids.points(count, rng), n)
-    pieces = _widest_pieces(region, rng, flat=True)
+    pieces = _widest_pieces(region, rng, backend, flat=True)
     if pieces:
         _check_bounded(region, pieces)
         draw = partial(_from_pieces, pieces, rng)
         return (
             draw(n) if pieces[0].dimension < len(region.variables) else _confirmed(region, draw, n)
         )
-    around = None if pieces == [] or is_empty(region) else envelope(region)
+    around = None if pieces == [] or is_empty(region, backend) else envelope(region)
     if around is None:
         raise EmptyError("the region is empty, so it has no samples")
     return remembered(region, Brancher).in_region_order(Particles(region, around, rng).points(n))
@@ -234,7 +237,9 @@ def _dissection(region: Region) -> Dissection | None:
     return Dissection(region) if is_linear(region) and as_polyhedron(region) is None else None
 
 
-def _widest_pieces(region: Region, rng: np.random.Generator, *, flat: bool) -> list[Body] | None:
+def _widest_pieces(
+    region: Region, rng: np.random.Generator, backend: BackendLike = None, *, flat: bool
+) -> list[Body] | None:
     """The convex pieces of the highest dimension; None if there are too many to list.
 
     Unless `flat`, the list may be empty for a region that has no volume.
@@ -243,11 +248,11 @@ def _widest_pieces(region: Region, rng: np.random.Generator, *, flat: bool) -> l
         return None
     try:
         if as_polyhedron(region) is not None or _is_written_union(region):
-            pieces = polytopes(region)
-        elif _has_only_flat_choices(region):
-            pieces = polytopes(region) if flat else []
+            pieces = polytopes(region, backend=backend)
+        elif _has_only_flat_choices(region, backend):
+            pieces = polytopes(region, backend=backend) if flat else []
         else:
-            pieces = polytopes(region, _MAX_PIECES)
+            pieces = polytopes(region, _MAX_PIECES, backend)
     except BudgetError:
         return None
     bodies = [Body(convex, rng) for piece in pieces if (convex := Convex.of(piece))]
@@ -261,7 +266,7 @@ def _is_written_union(region: Region) -> bool:
     return count == 1
 
 
-def _has_only_flat_choices(region: Region) -> bool:
+def _has_only_flat_choices(region: Region, backend: BackendLike) -> bool:
     """Whether nothing is left once the halfspaces under an Or are strict.
 
     Points that are drawn around such a region never hit it.
@@ -273,4 +278,6 @@ def _has_only_flat_choices(region: Region) -> bool:
         return Halfspace._of(leaf.a, leaf.b, True, leaf.variables, leaf._declared)
 
     parts = operands(simplify(region), And)
-    return bool(is_empty(And(*(map_leaves(p, opened) if p.children else p for p in parts))))
+    return bool(
+        is_empty(And(*(map_leaves(p, opened) if p.children else p for p in parts)), backend)
+    )

@@ -118,6 +118,8 @@ def _violation(brancher: Brancher, branch: Branch, found: Candidate) -> Violatio
     broken = brancher.violation(branch, found.point)
     if broken is not None or not (brancher.leaves and branch.clauses):
         return broken
+    if brancher.periodic and (broken := brancher.leaf_in_doubt(branch, found.point)):
+        return broken
     # Leaves other than halfspaces are tested with no margin, so the step inside could break one.
     member = found.member()
     return brancher.violation(branch, member) or brancher.leaf_in_doubt(branch, member)

@@ -12,6 +12,7 @@ from polyra_geom.backends import BackendLike
 from polyra_geom.core.arrays import Bools, Floats
 from polyra_geom.core.tolerance import ACCURACY, noise
 from polyra_geom.solve.convex import Convex
+from polyra_logic.data.names import widen
 from polyra_logic.data.options import check_count
 from polyra_logic.query.branching import Branch, Brancher, Violation
 from polyra_logic.query.circuit import remembered
@@ -128,8 +129,21 @@ def _cells(search: Search) -> Iterator[Polyhedron]:
                 broken = broken._replace(literal=_narrowest_clause(brancher, branch, broken.depths))
             if broken is None:
                 yield branch.rows
-            else:
+            elif not _repeats_endlessly(brancher, branch, broken.literal):
                 stack.append(brancher.split(branch, broken, overlap))
+            elif not search.is_empty(branch):
+                raise BudgetError(
+                    "whole numbers without limits make endlessly many pieces; add limits for them"
+                )
+
+
+def _repeats_endlessly(brancher: Brancher, branch: Branch, literal: int) -> bool:
+    """Whether only clauses about whole numbers are left, and this one's sum has no bound."""
+    if any(max(clause, ~clause) not in brancher.periodic for clause in branch.clauses):
+        return False
+    leaf, convex = brancher.leaves[max(literal, ~literal)][0], Convex.of(branch.rows)
+    sums = widen(leaf.whole_sums()[:, :-1], leaf.variables, brancher.names)
+    return convex is not None and any(convex.lowest(a) is None for a in (*sums, *-sums))
 
 
 def _count_terms(brancher: Brancher) -> float:

@@ -14,10 +14,12 @@ from polyra_geom.polytope.vertices import vertices as union_vertices
 from polyra_geom.solve.convex import Convex
 from polyra_logic.data.names import NamesLike, chosen_names, positions
 from polyra_logic.query.pieces import polytopes
+from polyra_logic.query.whole_sums import without_wholes
 from polyra_logic.rewrite.normal_forms import expand_hulls
 from polyra_logic.tree.build import union_of
 from polyra_logic.tree.hull import Hull
 from polyra_logic.tree.leaf import Leaf, spanning_points
+from polyra_logic.tree.nodes import And, join
 from polyra_logic.tree.region import Region
 
 _MEETINGS_PER_PIECE = 10
@@ -56,8 +58,9 @@ def project(region: Region, names: NamesLike, max_terms: int) -> Region:
     columns = positions(kept, region.variables).tolist()
     if (points := spanning_points(region)) is not None:
         return Hull(points[:, columns], kept)
-    shadows = (project_piece(piece, columns) for piece in polytopes(region, max_terms))
-    return union_of(dict.fromkeys(shadows), kept)._over(kept, kept)
+    rest, wholes = without_wholes(region, kept)
+    shadows = (project_piece(piece, columns) for piece in polytopes(rest, max_terms))
+    return join(And, [*wholes, union_of(dict.fromkeys(shadows), kept)])._over(kept, kept)
 
 
 def vertices(region: Region, max_terms: int, backend: BackendLike = None) -> Floats:

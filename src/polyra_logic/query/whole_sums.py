@@ -7,7 +7,7 @@ combination of whole sums is whole, so a poor choice costs only time.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,10 +15,13 @@ import numpy as np
 from polyra_geom import BudgetError, Polyhedron
 from polyra_geom.core.arrays import Floats
 from polyra_geom.core.tolerance import CLEAR, noise
-from polyra_geom.polytope.thin_directions import thin_combinations
+from polyra_geom.polytope.thin_directions import thin_combinations, thinned_last
 from polyra_logic.data.names import Names, widen
+from polyra_logic.rewrite.simplify import simplify
 from polyra_logic.tree.integer import Integer
 from polyra_logic.tree.leaf import Leaf
+from polyra_logic.tree.nodes import And, Not, operands
+from polyra_logic.tree.region import Region
 from polyra_logic.tree.sums import substituted_sum
 
 _MAX_DEPTH = 300  # halving any range of exact whole numbers takes 54 splits
@@ -48,11 +51,9 @@ class Lattice(NamedTuple):
 
     def fitted(self, leaves: Sequence[Leaf], rows: Polyhedron, names: Names) -> Lattice:
         """With a basis for the whole sums of some leaves that suits the rows."""
-        own = [(leaf.whole_sums(), leaf.variables) for leaf in leaves]
-        A = np.vstack([widen(sums[:, :-1], variables, names) for sums, variables in own])
+        A, constants = _sums_of(leaves, names)
         if len(A) < 2 or (len(A) == len(self.basis) and self.depth < self.refit_at):
             return self
-        constants = np.concatenate([sums[:, -1] for sums, _ in own])
         basis = (substituted_sum(w, 0, A, constants) for w in thin_combinations(A, rows))
         # A fit takes a linear program for each row, so the fits along a path get ever rarer.
         return Lattice(tuple(np.append(*row) for row in basis), self.depth, 2 * self.depth + 2)
@@ -64,3 +65,31 @@ class Lattice(NamedTuple):
             if abs(value - round(value)) > CLEAR + noise(row[None, :-1], row[-1:], point)[0]:
                 return Integer(row[:-1], row[-1], names)
         return default
+
+
+def thin_twin(leaf: Leaf, known: Sequence[Leaf], rows: Polyhedron, names: Names) -> Leaf:
+    """A leaf that equals `leaf` where the known ones hold, and has few cases within the rows."""
+    A, constants = _sums_of([*known, leaf], names)
+    if (
+        len(A) < 2
+        or len(leaf.whole_sums()) > 1
+        or not (weights := thinned_last(A, rows))[:-1].any()
+    ):
+        return leaf
+    return Integer(*substituted_sum(weights, 0, A, constants), names)
+
+
+def _sums_of(leaves: Sequence[Leaf], names: Names) -> tuple[Floats, Floats]:
+    own = [(leaf.whole_sums(), leaf.variables) for leaf in leaves]
+    A = np.vstack([widen(sums[:, :-1], variables, names) for sums, variables in own])
+    return A, np.concatenate([sums[:, -1] for sums, _ in own])
+
+
+def without_wholes(region: Region, names: Collection[str]) -> tuple[Region, list[Region]]:
+    """The region less its conjuncts that are only about whole sums of some names, and those."""
+    rest, wholes = list[Region](), list[Region]()
+    for conjunct in operands(simplify(region), And):
+        leaf = conjunct.child if isinstance(conjunct, Not) else conjunct
+        whole = isinstance(leaf, Leaf) and len(leaf.whole_sums()) and {*leaf.variables} <= {*names}
+        (wholes if whole else rest).append(conjunct)
+    return (And._of(rest, region.variables, region._declared) if wholes else region), wholes

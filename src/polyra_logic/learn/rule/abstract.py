@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -27,17 +27,18 @@ from polyra_logic.query.measure import sample
 from polyra_logic.query.membership import held_training_rows, holds
 from polyra_logic.query.pieces import polytopes
 from polyra_logic.query.shape import vertices
+from polyra_logic.query.whole_sums import without_wholes
 from polyra_logic.rewrite.simplify import simplify
 from polyra_logic.tree.build import union_of
-from polyra_logic.tree.hull import Hull
+from polyra_logic.tree.leaf import spanning_points
 from polyra_logic.tree.nodes import (
     And,
-    Halfspace,
     Not,
     Or,
     join,
     operands,
     over_same_names,
+    partition,
     training_rows_in,
 )
 from polyra_logic.tree.region import Region
@@ -57,6 +58,11 @@ def abstract(
     """A short rule for nearly the same set."""
     rows = None if X is None else rows_for(region, X)
     pruner, names = Pruner(resolve_backend(backend)), region.variables
+    rest, wholes = without_wholes(region, names)
+    if wholes:  # they are short as they are, and have no outline
+        held = None if rows is None else rows[holds(narrowed(And(*wholes), names), rows)]
+        rule = abstract(rest, held, settings, backend, seed)
+        return over_same_names(simplify(And(*wholes, rule)), region)
     with one_blas_thread, progress("Abstracting") as advance:
         job = _Job(region, settings.max_halfspaces, pruner, generator(seed), advance)
         pieces = job.pieces(simplify(region), rows, settings)
@@ -154,7 +160,7 @@ class _Job:
             known = known[holds(narrowed(learned, names), known)]
         if len(known) and (rows is not None or isinstance(learned, Swarm)):
             return known
-        drawn = sample(limited, _DRAWN_ROWS, self.rng)
+        drawn = sample(limited, _DRAWN_ROWS, self.rng, self.pruner)
         for swarm in operands(learned, And):  # a swarm reaches beyond the ranges of its rows
             if isinstance(swarm, Swarm) and len(own := training_rows_in(swarm, names)):
                 within = ((drawn >= own.min(axis=0)) & (drawn <= own.max(axis=0))).all(axis=1)
@@ -192,7 +198,7 @@ class _Job:
         columns = positions(names, self.names)
         guide = exact and [Polyhedron(piece.A[:, columns], piece.b) for piece in exact]
         rule = self._fit(known, guide, settings)
-        clauses = self._clauses([p for p in operands(region, And) if isinstance(p, Halfspace)])
+        clauses = self._clauses(partition(operands(region, And))[0])
         pieces = self._limited(rule.pieces(), names, clauses)
         if exact is not None and fits and count_facets(exact) <= count_facets(pieces):
             return exact
@@ -203,25 +209,24 @@ class _Job:
             return within(clauses, settings)
         return within([], settings)  # the limits are what is too long
 
-    def _clauses(self, limits: list[Region]) -> list[list[Polyhedron]]:
+    def _clauses(self, limits: Sequence[Region]) -> list[list[Polyhedron]]:
         """Each limit as convex pieces, with all the halfspaces as one."""
-        planes = [part for part in limits if isinstance(part, Halfspace)]
-        others = [part for part in limits if not isinstance(part, Halfspace)]
+        planes, others = partition(limits)
         return [self._exact(part) for part in [And(*planes)] * bool(planes) + others]
 
     def _exact(self, region: Region, max_pieces: int = 10_000) -> list[Polyhedron]:
-        pieces = polytopes(narrowed(region, self.names), max_pieces)
+        pieces = polytopes(narrowed(region, self.names), max_pieces, self.pruner)
         return self.pruner.puzzle([self.pruner.irredundant(piece) for piece in pieces])
 
     def _spanning(self, region: Region, names: Names) -> Floats:
         """Points drawn from a region, and its corners if they are cheap to find."""
-        if isinstance(region, Hull) and region.image is None:
-            return region.points[:, positions(names, region.variables)]
+        if (corners := spanning_points(region)) is not None:
+            return corners[:, positions(names, region.variables)]
         space = narrowed(region, names)
-        points = sample(space, _DRAWN_ROWS, self.rng)
+        points = sample(space, _DRAWN_ROWS, self.rng, self.pruner)
         if len(names) <= _MAX_CORNER_COLUMNS:
             with suppress(BudgetError):
-                return np.concatenate([points, vertices(space, 4 * _MAX_EXACT_PIECES)])
+                return np.concatenate([points, vertices(space, 4 * _MAX_EXACT_PIECES, self.pruner)])
         return points
 
     def _fit(

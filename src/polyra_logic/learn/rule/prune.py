@@ -20,7 +20,7 @@ _MAX_PIECES_TO_MERGE = 64
 
 
 class Pruner:
-    """Shortens a list of convex pieces."""
+    """Shortens a list of convex pieces. It is itself a backend, whose answers are all proven."""
 
     def __init__(self, backend: Backend) -> None:
         self._backend, self._prover = backend, LPBackend()
@@ -40,12 +40,16 @@ class Pruner:
             found += [term.intersect(piece) for term in around[:1] or terms]
         return [self.irredundant(piece) for piece in found if not self.is_empty(piece)]
 
+    def needed_rows(self, polyhedron: Polyhedron) -> Bools:
+        """The backend's mask. Unless it proves its answers, each halfspace it drops is checked."""
+        kept = self._backend.needed_rows(polyhedron)
+        if getattr(self._backend, "proves", False):
+            return kept
+        return drop_one_by_one(polyhedron, np.ones_like(kept), ~kept, self.is_empty)
+
     def irredundant(self, piece: Polyhedron) -> Polyhedron:
         """The piece without the halfspaces that its others imply."""
-        kept = self._backend.needed_rows(piece)
-        if not isinstance(self._backend, LPBackend):
-            kept = drop_one_by_one(piece, np.ones_like(kept), ~kept, self.is_empty)
-        return piece.take(kept)
+        return piece.take(self.needed_rows(piece))
 
     def within(self, piece: Polyhedron, other: Polyhedron) -> bool:
         """Whether one piece lies in another."""

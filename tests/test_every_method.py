@@ -4,6 +4,7 @@ import matplotlib
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
+from diamond import WrittenDiamond
 from scipy.optimize import milp
 
 from polyra_logic import (
@@ -30,6 +31,7 @@ SQUARE = box([0, 0], [1, 1], "x y")
 ROWS = dict(zip("xy", np.random.default_rng(0).random((2, 60)), strict=True))
 POINTS = np.random.default_rng(1).uniform(-1, 2, (4000, 2))
 SWARM, HULL = fit_swarm(ROWS, n_members=4, n_conditions=1), convex_hull(ROWS)
+DIAMOND = WrittenDiamond(2 * np.eye(2), [-1, -1], "x y")
 REGIONS = {
     "TRUE": TRUE,
     "FALSE": FALSE,
@@ -41,6 +43,8 @@ REGIONS = {
     "not swarm": ~SWARM,
     "hull": HULL,
     "not hull": ~HULL,
+    "new leaf": DIAMOND,
+    "not new leaf": ~DIAMOND,
     "empty": SQUARE & (x + y > 2),
     "flat": SQUARE & equal(x, y),
     "line": equal(x, y),
@@ -51,7 +55,8 @@ REGIONS = {
     "constant": And(TRUE, x - x + y - y <= 0),
 }
 EMPTY = {"FALSE", "empty", "no children"}
-UNBOUNDED = {"TRUE", "halfspace", "Not", "not swarm", "not hull", "line", "everything", "constant"}
+UNBOUNDED = {"TRUE", "halfspace", "Not", "line", "everything", "constant"}
+UNBOUNDED |= {"not swarm", "not hull", "not new leaf"}
 each = pytest.mark.parametrize("name", REGIONS)
 
 

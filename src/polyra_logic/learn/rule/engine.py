@@ -15,13 +15,14 @@ from polyra_logic.learn.rule import finish
 from polyra_logic.learn.rule.calibration import FOLDS, Calibration, calibrate, is_loose_enough
 from polyra_logic.learn.rule.draft import Draft
 from polyra_logic.learn.rule.layout import count_facets
-from polyra_logic.learn.rule.proposals import Sample, Task
+from polyra_logic.learn.rule.proposals import Proposals
+from polyra_logic.learn.rule.sample import Sample, Task
 from polyra_logic.learn.rule.settings import RuleSettings
 from polyra_logic.tree.swarm import Swarm
 
 _ROWS_PER_STRETCH = 12  # a stretch of a log tells as much as this many independent rows
 
-Drafter = Callable[[Sample], tuple[Draft, Bools] | None]
+Drafter = Callable[[Proposals], tuple[Draft, Bools] | None]
 Finisher = Callable[[Draft, float], list[Polyhedron]]
 
 
@@ -83,18 +84,18 @@ class RuleLearner:
         ordered = np.empty((len(distinct), len(order)), order="F")
         for place, column in enumerate(order):
             ordered[:, place] = rows[:, column][self._places]
-        self._sample = Sample(ordered, task, guide)
+        self._proposals = Proposals(Sample(ordered, task), guide)
 
     @property
     def fewest_halfspaces(self) -> int:
         """The size of the shortest rule."""
-        return self._sample.fewest_halfspaces
+        return self._proposals.outline.fitted.fewest_halfspaces
 
     def learn(self, max_halfspaces: int | None, *, measure: bool = False) -> Learned | None:
         """The rule; None if there is none within the budget. `measure` always holds rows out."""
         budget = max_halfspaces or math.inf
         for drafter, finisher in self._ways(max_halfspaces):
-            if (drafted := drafter(self._sample)) is None:
+            if (drafted := drafter(self._proposals)) is None:
                 continue
             draft, kept = drafted
             held = (draft.drifting() if self._is_log else draft).holding(self._copies_of(kept))
@@ -118,7 +119,7 @@ class RuleLearner:
 
     def outline(self) -> list[Polyhedron]:
         """The closest pieces that carving finds, however they read, and with no widening."""
-        drafted = self._sample.outline(None)
+        drafted = self._proposals.outline.draft(None)
         assert drafted is not None
         held = drafted[0].holding(self._copies_of(drafted[1]))
         return self._in_given_order(finish.within_ranges(held, 0))
@@ -134,18 +135,18 @@ class RuleLearner:
         if (
             budget is not None and budget < 2 * self._width and self._by is None
         ):  # too few for the ranges
-            yield lambda sample: sample.outline(budget), finish.without_ranges
+            yield partial(_outline, budget), finish.without_ranges
             return
-        if self._sample.suits_outline:
-            yield lambda sample: sample.outline(None), finish.within_ranges
+        if self._proposals.suits_outline:
+            yield partial(_outline, None), finish.within_ranges
             for facets in range(budget or 0, self._width, -1):
-                yield partial(Sample.outline, max_halfspaces=facets), finish.within_ranges
-        yield lambda sample: sample.lines(None), finish.with_ranges
-        yield lambda sample: sample.lines(budget), finish.with_ranges
+                yield partial(_outline, facets), finish.within_ranges
+        yield partial(_lines, None), finish.with_ranges
+        yield partial(_lines, budget), finish.with_ranges
 
     def _calibrate(self, drafter: Drafter, draft: Draft, kept: Bools) -> Calibration:
         def redraft(rows: Floats) -> Draft:
-            found = (drafter(self._sample.part(rows)) or (draft, kept))[0]
+            found = (drafter(self._proposals.for_other(rows)) or (draft, kept))[0]
             if not self._is_log:
                 return found
             # No widening would follow a clock, and trying to would blow up every other line.
@@ -153,18 +154,26 @@ class RuleLearner:
             steady = ranges.take(np.flatnonzero(~ranges.A[:, self._clocks].any(axis=1)))
             return found._replace(ranges=found.ranges._replace(sides=steady)).drifting()
 
-        rows, folds = self._sample.rows, self._folds
+        rows, folds = self._proposals.sample.rows, self._folds
         return calibrate(rows, ~kept, folds, self._coverage, redraft, self._is_log)
 
     def _copies_of(self, kept: Bools) -> Floats:
         """The rows that repeat a kept one. They had no say in the fit, but must be held."""
         if self._original is None:
-            return self._sample.rows[:0]
+            return self._proposals.sample.rows[:0]
         wanted = np.zeros(len(self._rows), bool)
         wanted[self._places[kept]] = True
         wanted = wanted[self._original]
         wanted[self._places] = False
         return np.asarray(self._rows[wanted][:, self._order])
+
+
+def _outline(budget: int | None, proposals: Proposals) -> tuple[Draft, Bools] | None:
+    return proposals.outline.draft(budget)
+
+
+def _lines(budget: int | None, proposals: Proposals) -> tuple[Draft, Bools]:
+    return proposals.lines.draft(budget)
 
 
 def _rising_columns(rows: Floats) -> Bools:

@@ -68,7 +68,7 @@ class FittedRule:
         pieces = self._shortener.within(budget, fixed)
         return None if pieces is None else self._holding_all(self._rounded(pieces))
 
-    @property
+    @cached_property
     def evenness(self) -> float:
         """See `evenness`."""
         return evenness(self._data, self._pieces)

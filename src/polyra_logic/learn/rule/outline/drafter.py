@@ -1,0 +1,99 @@
+"""Drafts of a sample's outline."""
+
+from functools import cached_property
+
+import numpy as np
+
+from polyra_geom import Polyhedron
+from polyra_geom.core.arrays import Bools
+from polyra_logic.learn.rule.draft import Draft, Piece, Sides, values_along
+from polyra_logic.learn.rule.lines.candidates import MAX_LINE_COLUMNS
+from polyra_logic.learn.rule.outline.carve import split_at_gaps
+from polyra_logic.learn.rule.outline.evenness import evenness
+from polyra_logic.learn.rule.outline.fitted import FittedRule
+from polyra_logic.learn.rule.outline.standardised import StandardisedRows
+from polyra_logic.learn.rule.sample import FINE_GROWTH, Sample
+from polyra_logic.learn.rule.sides import Columns
+from polyra_logic.learn.rule.strays import isolated
+from polyra_logic.learn.rule.values import lists_of, value_counts
+from polyra_logic.learn.swarm.fit import fit_swarm
+from polyra_logic.tree.swarm import Swarm
+
+HOPEFUL = 0.3
+"""The `evenness` above which rows are more like a shape than like a normal cloud."""
+_MAX_COLUMNS = 16  # in more, the rows of a table cannot pin down slanted facets
+_ROWS_PER_COLUMN = 30  # with fewer, the rows that pin the facets make any cloud look even
+_GLANCED_ROWS = 2000  # enough to fill the rims of a box in 16 columns, in a few milliseconds
+_LEAST_LEVELS = 12  # a column with fewer values, such as a month, has no edge to find
+_LONG_TAIL = 6.0  # standard deviations; no convex shape that rows fill evenly reaches as far
+_COMPLETE = 0.8  # of the rows; an outline is fitted to those with no empty cell
+
+
+class OutlineDrafter:
+    """Carves once, when it is first asked. `guide` is a swarm that holds the rows."""
+
+    def __init__(self, sample: Sample, guide: Swarm | None = None) -> None:
+        self._sample, self._guide, self._kept = sample, guide, sample.kept.copy()
+        self._drafts: dict[int | None, tuple[Draft, Bools] | None] = {}
+
+    def is_worth_trying(self) -> bool:
+        """A quick look at whether carving could pay."""
+        sample, task = self._sample, self._sample.task
+        rows = sample.searched[:_GLANCED_ROWS, : sample.width]
+        complete = ~np.isnan(rows).any(axis=1)
+        if complete.mean() < _COMPLETE or len(sample.columns) > _MAX_COLUMNS:
+            return False
+        rows = rows[complete][:, sample.columns]
+        levels = 1 + np.count_nonzero(np.diff(np.sort(rows, axis=0), axis=0), axis=0)
+        if len(rows) < _ROWS_PER_COLUMN * len(rows.T) or levels.min() < _LEAST_LEVELS:
+            return False
+        rows = rows[~isolated(rows, int(2 * task.stray_share * len(rows)), task.rng)]
+        if (np.abs(rows - rows.mean(axis=0)) > _LONG_TAIL * rows.std(axis=0)).any():
+            return False
+        if len(rows.T) <= MAX_LINE_COLUMNS:  # every facet is short, and a curve needs carving
+            return True
+        data = StandardisedRows(rows, max(task.max_growth, FINE_GROWTH), task.rng, task.advance)
+        pieces = [data.enclose(group) for group in split_at_gaps(data.points, data)]
+        return evenness(data, pieces) > HOPEFUL
+
+    def draft(self, max_halfspaces: int | None) -> tuple[Draft, Bools] | None:
+        """A draft, and the rows that it holds; None if the budget is too small for any."""
+        if max_halfspaces not in self._drafts:
+            fitted = self.fitted
+            found = fitted.pieces() if max_halfspaces is None else fitted.within(max_halfspaces)
+            self._drafts[max_halfspaces] = (self._draft_of(found), self._kept) if found else None
+        return self._drafts[max_halfspaces]
+
+    @cached_property
+    def fitted(self) -> FittedRule:
+        """The polytopes around the complete rows, less the isolated ones."""
+        sample, task, used = self._sample, self._sample.task, self._kept & self._complete
+        rows = sample.numbers if used.all() else sample.numbers[used]
+        if not len(rows):
+            raise ValueError("a rule this short needs rows with no empty cell, but there is none")
+        if (strays := isolated(rows, sample.max_strays, task.rng)).any():
+            self._kept[np.flatnonzero(used)[strays]], rows = False, rows[~strays]
+        guide = self._guide
+        if guide is None or not self._kept.all():
+            guide = fit_swarm(rows, random_state=task.rng)
+        return FittedRule(rows, guide, task.max_growth, task.rng, task.advance)
+
+    @cached_property
+    def _complete(self) -> Bools:
+        return np.asarray(~np.isnan(self._sample.numbers).any(axis=1))
+
+    def _draft_of(self, polytopes: list[Polyhedron]) -> Draft:
+        sample, columns = self._sample, Columns(self._sample.numbers, self._kept)
+        pieces = [self._piece_of(polytope, columns) for polytope in polytopes]
+        draft = Draft(sample.ranges(columns), Sides.none(sample.width), pieces)
+        return draft.holding(sample.rows[self._kept & ~self._complete])
+
+    def _piece_of(self, polytope: Polyhedron, columns: Columns) -> Piece:
+        rows, inside = self._sample.rows, self._complete.copy()
+        for a, b in zip(polytope.A, polytope.b, strict=True):
+            inside &= values_along(a, rows) <= b
+        sides = columns.sides(polytope.A, inside)
+        b = np.where(sides.whole, np.floor(polytope.b), polytope.b)
+        counts = value_counts(rows, self._sample.task.n_categories, inside)
+        lists = lists_of(rows, ~(counts == 1).any(axis=1), inside)
+        return Piece(sides._replace(least=b, base=b, room=sides.step / 2), lists)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from polyra_geom.core.arrays import Floats, Ints
 
@@ -15,14 +15,14 @@ class Verdict:
 
     Attributes:
         holds: The answer.
-        witness: With a no, a point that shows it.
+        witness: With a no, a point that shows it: a vector, or with categories a mapping.
         proven: False if the answer only means that sampling found no witness.
         conflict: Halfspaces of an empty polyhedron that are empty by themselves, if the backend
             knows them. They speed up searches.
     """
 
     holds: bool
-    witness: Floats | None = None
+    witness: Any = None
     proven: bool = True
     conflict: Ints | None = field(default=None, repr=False)
 
@@ -62,12 +62,13 @@ class Optimum:
         value: The optimum; infinite for an empty or unbounded problem. At a time limit, the best
             value found.
         point: A point inside with that value, or next to it if the status is "unattained".
+            It is a vector, or with categories a mapping.
         status: "unattained" means that a strict inequality keeps every point off the optimum.
         bound: No point does better than this. It equals `value` unless time ran out.
     """
 
     value: float
-    point: Floats | None
+    point: Any
     status: Status
     bound: float
 

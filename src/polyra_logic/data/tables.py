@@ -59,16 +59,10 @@ def select(
     The columns that `categories` names come as codes among the values that it gives.
     """
     names = region.variables
-    columns = named_columns(X)
+    columns = columns_for(region, X) if categories and names else named_columns(X)
     if columns is None:
-        matrix = as_matrix(X)
-        if matrix.ndim == 1:
-            one_column = len(names) == 1 and not 1 < len(region._declared) == len(matrix)
-            matrix = matrix[:, None] if one_column else matrix[None]
-        matrix = _by_position(matrix, region)
-        if not categories or not names:
-            return Selection(_matrix_floats(matrix, names), matrix.T)
-        columns = dict(zip(names, matrix.T, strict=True))
+        matrix = _by_position(X, region)
+        return Selection(_matrix_floats(matrix, names), matrix.T)
     if absent := [name for name in names if name not in columns]:
         raise ValueError(f"the data has no column {listed(absent)}; it has {listed(list(columns))}")
     if not names:
@@ -81,6 +75,14 @@ def select(
         for name in names
     ]
     return Selection(stacked(chosen, names), chosen)
+
+
+def columns_for(region: Region, X: Table) -> dict[str, Any]:
+    """The columns by name, as they were given. Unnamed ones get the region's names."""
+    columns = named_columns(X)
+    if columns is None:
+        return dict(zip(region.variables, _by_position(X, region).T, strict=True))
+    return columns
 
 
 def check_finite(
@@ -162,8 +164,12 @@ def _from_records(rows: Sequence[Any]) -> list[tuple[Any, Any]] | None:
     return [(label, [record.get(label) for record in records]) for label in labels]
 
 
-def _by_position(matrix: Cells, region: Region) -> Cells:
-    names, width = region.variables, matrix.shape[1]
+def _by_position(X: Table, region: Region) -> Cells:
+    names, matrix = region.variables, as_matrix(X)
+    if matrix.ndim == 1:
+        one_column = len(names) == 1 and not 1 < len(region._declared) == len(matrix)
+        matrix = matrix[:, None] if one_column else matrix[None]
+    width = matrix.shape[1]
     if width == len(names):
         return matrix
     if not names:

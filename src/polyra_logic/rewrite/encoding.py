@@ -57,12 +57,16 @@ class Codebook:
     def bounded(self, encoded: Region) -> Region:
         """An encoded region, with each of its categories kept to the cells of its codes."""
         names = [name for name in encoded.variables if name in self.values]
-        limits = [cells(name, range(len(self.values[name]) + 1)) for name in names]
+        limits = [cells(name, sorted(self.all_codes(name))) for name in names]
         return And._of([encoded, *limits], encoded.variables, encoded._declared)
 
     def select(self, region: Region, X: Table) -> Selection:
         """The columns of a table that a region reads, with codes for the categories."""
         return select(region, X, self.values)
+
+    def all_codes(self, name: str) -> frozenset[int]:
+        """A category's codes, with the one for unlisted values."""
+        return frozenset(range(len(self.values[name]) + 1))
 
     def codes(self, name: str, numbers: Floats) -> Ints:
         """The code of the cell in which each number lies."""

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeAlias
+from functools import wraps
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeAlias, TypeVar, cast
 
 from polyra_geom.core.tolerance import MIP_MARGIN
 from polyra_logic.data.names import Names
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Callable, Mapping
 
     from numpy.typing import ArrayLike
 
@@ -28,9 +29,41 @@ if TYPE_CHECKING:
     Objective: TypeAlias = Linear | Mapping[str, float] | ArrayLike
 
 Missing: TypeAlias = Literal["error", "allow", "reject"]
+Points: TypeAlias = Any
+"""An array with a point in each row; for a region with categories, a mapping to columns."""
 
 MAX_TERMS = 10_000
 MAX_STEPS = 100_000
+
+_Method = TypeVar("_Method", bound="Callable[..., Any]")
+
+
+def _with_categories(method: _Method) -> _Method:
+    """Where a region has categories, call the method's namesake in `query.categories`."""
+
+    @wraps(method)
+    def dispatch(*args: Any, **options: Any) -> Any:
+        if not any(isinstance(a, Region) and a._categories for a in (*args, *options.values())):
+            return method(*args, **options)
+        from polyra_logic.query import categories
+
+        return getattr(categories, method.__name__)(*args, **options)
+
+    return cast("_Method", dispatch)
+
+
+def _without_categories(method: _Method) -> _Method:
+    """Refuse a region with categories, and say what to do."""
+
+    @wraps(method)
+    def checked(region: Region, *args: Any, **options: Any) -> Any:
+        if region._categories:
+            from polyra_logic.query.categories import without_meaning
+
+            without_meaning(region, method.__name__)
+        return method(region, *args, **options)
+
+    return cast("_Method", checked)
 
 
 class Region(ABC):
@@ -77,38 +110,47 @@ class Region(ABC):
 
     # The same set in another form
 
+    @_with_categories
     def simplify(self) -> Region:
         """Push negations into the halfspaces, flatten, and drop constants and repeats."""
         from polyra_logic.rewrite.simplify import simplify
 
         return simplify(self)._over(self.variables, self._declared)
 
+    @_with_categories
     def to_cnf(self, *, max_terms: int = MAX_TERMS) -> Region:
         """An And of Ors. Raises `BudgetError` if distributing would pass `max_terms` clauses."""
         from polyra_logic.rewrite.normal_forms import to_cnf
 
         return to_cnf(self, max_terms)._over(self.variables, self._declared)
 
+    @_with_categories
     def to_dnf(self, *, max_terms: int = MAX_TERMS) -> Region:
         """An Or of Ands. Raises `BudgetError` if distributing would pass `max_terms` terms."""
         from polyra_logic.rewrite.normal_forms import to_dnf
 
         return to_dnf(self, max_terms)._over(self.variables, self._declared)
 
+    @_with_categories
     def reduce(self, *, backend: BackendLike = None, max_steps: int = MAX_STEPS) -> Region:
         """The same set, without the parts that geometry shows to be redundant."""
         from polyra_logic.query.reduce import reduce
 
         return reduce(self, backend, max_steps)._over(self.variables, self._declared)
 
+    @_with_categories
     def polytopes(self, *, max_terms: int = MAX_TERMS) -> list[Polyhedron]:
-        """Non-empty convex pieces whose union is this region. They may overlap."""
+        """Non-empty convex pieces whose union is this region. They may overlap.
+
+        With categories, a piece is over the numeric `variables`, and has its own `categories`.
+        """
         from polyra_logic.query.pieces import polytopes
 
         return polytopes(self, max_terms)
 
     # Approximation
 
+    @_with_categories
     def abstract(
         self,
         X: Table | None = None,
@@ -141,12 +183,14 @@ class Region(ABC):
 
     # Decisions
 
+    @_with_categories
     def is_empty(self, *, backend: BackendLike = None, max_steps: int = MAX_STEPS) -> Verdict:
         """Whether no point lies inside. If one does, it is the witness."""
         from polyra_logic.query.decide import is_empty
 
         return is_empty(self, backend, max_steps)
 
+    @_with_categories
     def issubset(
         self, other: Region, *, backend: BackendLike = None, max_steps: int = MAX_STEPS
     ) -> Verdict:
@@ -155,6 +199,7 @@ class Region(ABC):
 
         return issubset(self, other, backend, max_steps)
 
+    @_with_categories
     def equivalent(
         self, other: Region, *, backend: BackendLike = None, max_steps: int = MAX_STEPS
     ) -> Verdict:
@@ -165,30 +210,35 @@ class Region(ABC):
 
     # Measures
 
+    @_with_categories
     def bounds(self, *, max_steps: int = MAX_STEPS) -> tuple[Floats, Floats]:
-        """The least and the greatest value of each variable; infinite where there is none."""
+        """Each variable's least and greatest value; infinite if none, NaN for a category."""
         from polyra_logic.query.extent import bounds
 
         return bounds(self, max_steps)
 
+    @_without_categories
     def volume(self, *, random_state: Seed = 0) -> Estimate:
         """Exact for unions of polytopes in few dimensions; else with its standard error."""
         from polyra_logic.query.measure import volume
 
         return volume(self, random_state)
 
+    @_without_categories
     def vertices(self, *, max_terms: int = MAX_TERMS) -> Floats:
         """The corners of the closure, one to a row."""
         from polyra_logic.query.shape import vertices
 
         return vertices(self, max_terms)
 
+    @_without_categories
     def center(self) -> Ball:
         """The `point` and `radius` of the largest ball inside; if not convex, the largest found."""
         from polyra_logic.query.centre import center
 
         return center(self)
 
+    @_with_categories
     def components(self, *, max_terms: int = MAX_TERMS) -> list[Region]:
         """The connected parts."""
         from polyra_logic.query.shape import components
@@ -197,18 +247,21 @@ class Region(ABC):
 
     # New regions
 
-    def slice(self, values: Mapping[str, float]) -> Region:
-        """The region over its other variables, with these fixed."""
+    @_with_categories
+    def slice(self, values: Mapping[str, Any]) -> Region:
+        """The region over its other variables, with these fixed at numbers or at values."""
         from polyra_logic.rewrite.substitute import slice_at
 
         return slice_at(self, values)
 
+    @_with_categories
     def substitute(self, replacements: Mapping[str, LinearLike]) -> Region:
         """The region with linear expressions in the place of variables."""
         from polyra_logic.rewrite.substitute import substitute
 
         return substitute(self, replacements)
 
+    @_with_categories
     def project(self, names: NamesLike, *, max_terms: int = MAX_TERMS) -> Region:
         """The values that these variables take, whatever the others are."""
         from polyra_logic.query.shape import project
@@ -217,32 +270,40 @@ class Region(ABC):
 
     # Points
 
+    @_without_categories
     def intervals(self) -> Floats:
         """For one variable, sorted rows of `lo, hi`. `contains` tells if an end belongs."""
         from polyra_logic.query.intervals import intervals
 
         return intervals(self)
 
-    def sample(self, n: int, random_state: Seed = None) -> Floats:
+    @_with_categories
+    def sample(self, n: int, random_state: Seed = None) -> Points:
         """`n` uniform points of a bounded region, one to a row."""
         from polyra_logic.query.measure import sample
 
         return sample(self, n, random_state)
 
+    @_with_categories
     def nearest(
         self, X: Table, *, scale: Table | None = None, max_steps: int = MAX_STEPS
-    ) -> Floats:
-        """For each row, the closest point inside. `scale` gives each variable's unit of change."""
+    ) -> Points:
+        """For each row, the closest point inside. `scale` gives each variable's unit of change.
+
+        As few categories change as possible.
+        """
         from polyra_logic.query.optimise import nearest
 
         return nearest(self, X, scale, max_steps)
 
+    @_with_categories
     def minimize(self, objective: Objective, *, time_limit: float | None = 60) -> Optimum:
         """The global minimum of a linear expression, a vector of costs, or costs by name."""
         from polyra_logic.query.optimise import optimise
 
         return optimise(self, objective, 1, time_limit)
 
+    @_with_categories
     def maximize(self, objective: Objective, *, time_limit: float | None = 60) -> Optimum:
         """The global maximum; see `minimize`. The time limit is in seconds."""
         from polyra_logic.query.optimise import optimise
@@ -269,6 +330,7 @@ class Region(ABC):
 
         return to_sympy(self)
 
+    @_without_categories
     def to_inequalities(self) -> tuple[Floats, Floats]:
         """`A, b` with `A @ x <= b`, for one convex piece. A strict row gives its closure."""
         from polyra_logic.query.pieces import to_inequalities

@@ -183,8 +183,12 @@ def test_a_row_with_an_empty_cell_counts_for_the_other_columns(rng):
 
 
 def test_other_columns_are_left_out_and_named():
-    table = rides(200).assign(id=np.arange(200), day=pd.date_range("2024", periods=200), kind="a")
-    with pytest.warns(UserWarning, match="'id' .row counter.; 'day' .dates.; 'kind' .categories."):
+    table = rides(200).assign(
+        id=np.arange(200),
+        day=pd.date_range("2024", periods=200),
+        note=[f"ride {k}" for k in range(200)],
+    )
+    with pytest.warns(UserWarning, match="'id' .row counter.; 'day' .dates.; 'note' .text."):
         assert fit_rule(table) == fit_rule(rides(200))
     table = rides(200).astype({"fare": object})
     table.loc[17, "fare"] = "free"

@@ -107,6 +107,7 @@ def check_against_z3(seed):
         assert satisfiable(shadow, *place) == satisfiable(truth, *place)
     best, total = rule.minimize(x + 2 * n), z3.Real("x") + 2 * z3.Real("n")
     assert rule.contains(best.point).all()
+    assert rule.contains(rule.sample(5, seed)).all()
     assert not satisfiable(truth, total < best.value - 1e-9)
     assert satisfiable(truth, total < best.value + 1e-9)
     high = rule.bounds()[1][rule.variables.index("x")]

@@ -12,6 +12,7 @@ from polyra_geom.polytope.ball import Obstacles, largest_ball
 from polyra_logic.data.names import positions, widen
 from polyra_logic.query.decide import is_empty
 from polyra_logic.query.independence import narrowed
+from polyra_logic.query.lattice import refuse_whole_numbers, whole_leaves
 from polyra_logic.query.measure import sample
 from polyra_logic.query.pieces import as_polyhedron, polytopes
 from polyra_logic.query.shape import connected_groups
@@ -28,6 +29,8 @@ _MAX_OBSTACLES = 400  # with more, the largest ball within one piece has to do
 
 def center(region: Region) -> Ball:
     """A ball inside, which is the largest if each connected part is one convex piece."""
+    if whole_leaves(region):
+        refuse_whole_numbers(region, "center")
     witness = is_empty(region).witness
     if witness is None:
         raise EmptyError("the region is empty, so it has no centre")

@@ -25,6 +25,7 @@ from polyra_logic.query.decide import is_empty
 from polyra_logic.query.extent import envelope, is_endless_in_volume
 from polyra_logic.query.independence import factors
 from polyra_logic.query.intervals import intervals
+from polyra_logic.query.lattice import between_wholes, sample_wholes, whole_leaves
 from polyra_logic.query.membership import holds
 from polyra_logic.query.particles import Particles
 from polyra_logic.query.pieces import as_polyhedron, polytopes
@@ -54,6 +55,7 @@ def volume(region: Region, random_state: Seed) -> Estimate:
     if not region.variables:
         return Estimate(0.0 if is_empty(region) else math.inf)
     rng, total = generator(random_state), Estimate(1.0)
+    region = between_wholes(region)
     with one_blas_thread:
         parts = [_factor_volume(part, rng) for part in remembered(region, factors)]
     for part in parts:
@@ -144,6 +146,8 @@ def sample(region: Region, n: int, random_state: Seed, backend: BackendLike = No
 def _factor_sample(
     region: Region, n: int, rng: np.random.Generator, backend: BackendLike
 ) -> Floats:
+    if whole_leaves(region):
+        return sample_wholes(region, n, partial(sample, random_state=rng, backend=backend))
     if len(region.variables) == 1 and (ends := intervals(region)).size:
         lengths = np.diff(ends)[:, 0]
         if 0 < lengths.sum() < math.inf:

@@ -47,9 +47,9 @@ from polyra_logic.tree.swarm import Swarm, swarms_in
 if TYPE_CHECKING:
     from polyra_logic.learn.rule.outline.fitted import FittedRule
 
-_DRAWN_ROWS = 10_000
-_MAX_EXACT_PIECES = 96
-_MAX_CORNER_COLUMNS = 6
+_DRAWN_ROWS = 10_000  # they give a polygon an IoU above 0.99
+_MAX_EXACT_PIECES = 96  # as many as carving may make; a fitted rule is shorter than more
+_MAX_CORNER_COLUMNS = 6  # corners multiply with each further column
 
 
 def abstract(

@@ -11,7 +11,7 @@ from polyra_geom.core.parallel import blocks
 from polyra_geom.core.tolerance import TINY
 from polyra_logic.learn.rule.values import unlisted, value_counts
 
-_ROWS_PER_BLOCK = 1 << 13
+_ROWS_PER_BLOCK = 1 << 13  # their values along a long rule then take a few megabytes
 _DRIFT = 0.02  # of a line's width; about the step of a normal tail
 
 

@@ -8,7 +8,7 @@ from polyra_geom import BudgetError
 from polyra_logic.data.options import check_count, check_share
 from polyra_logic.learn.swarm.calibration import check_enough_rows, default_coverage
 
-USUAL_GROWTH = 0.05
+USUAL_GROWTH = 0.05  # the swarm paper's value
 _STRAY_SHARE_OF_MISSES = 0.5  # the other half is left for fresh rows just beyond the bounds
 _MAX_STRAY_SHARE = 0.02  # more would no longer be a few
 

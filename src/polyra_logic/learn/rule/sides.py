@@ -9,7 +9,7 @@ from polyra_logic.learn.rule.tails import outermost, tail_scale
 
 _RANGE_STEP = 1.5  # tail scales; a wider range admits hardly a false row, and so goes first
 _MAX_RANGE_STEP = 0.02  # of the range; a long tail would else reach far beyond the data
-_MAX_RANGE_ROOM = 0.025
+_MAX_RANGE_ROOM = 0.025  # of the range; enough for two digits
 _ROOM = 0.6  # tail scales: less than the bound's own uncertainty
 _ROWS_OF_ROOM = 3  # tail scales, at a sharp edge, where the true bound lies just beyond the rows
 _SHARP_ROOM = 0.004  # of the width

@@ -6,14 +6,16 @@ from collections.abc import Iterable
 import numpy as np
 
 from polyra_geom.core.arrays import Bools, Floats, Ints
+from polyra_geom.core.parallel import blocks
 from polyra_geom.points.neighbours import Neighbours
 from polyra_geom.points.standardising import robustly_standardised
 from polyra_logic.learn.rule.tails import outermost
 
-_REFERENCE_ROWS = 4000
+_REFERENCE_ROWS = 4000  # the time grows with them, and a stray is far from any such sample
 _STRETCH = 1.25  # a stray makes the range of the others this many times as long
 _FEW_LEVELS, _STRETCH_OF_TIES = 3, 4.0  # ties hide how long a tail is; a slipped point gives 10
-_LEAST_RANK = 5
+_ROWS_PER_BLOCK = 1 << 16  # their neighbours then take a few megabytes
+_LEAST_RANK = 5  # a tail judged by fewer rows is mostly noise
 _RARITY = 3.0  # a smooth tail passes the fence in one of exp(3) = 20 tables
 _NEIGHBOUR = 8  # the distance to a nearer one varies too much by chance
 _ISOLATED = 4.0  # times the usual long distance; the tip of a thin triangle reaches 3
@@ -76,5 +78,8 @@ def without_strays(rows: Floats, share: float, rng: np.random.Generator) -> Floa
 def _distance_to_neighbour(rows: Floats, rank: int, rng: np.random.Generator) -> Floats:
     points = robustly_standardised(rows)
     reference = points[rng.permutation(len(points))[:_REFERENCE_ROWS]]
-    farthest = Neighbours(reference).of(points, rank)[:, -1]
-    return np.asarray(np.linalg.norm(points - reference[farthest], axis=1))
+    neighbours, distance = Neighbours(reference), np.empty(len(points))
+    for block in blocks(len(points), _ROWS_PER_BLOCK):
+        farthest = reference[neighbours.of(points[block], rank)[:, -1]]
+        distance[block] = np.linalg.norm(points[block] - farthest, axis=1)
+    return distance

@@ -21,11 +21,12 @@ IDENTITY_VARIANCE = 0.02
 _MAX_COLUMNS = 40  # the others get their ranges only
 _MAX_PAIRS = 66  # all those of twelve columns
 _SLOPES = 2.0 ** np.linspace(-2.4, 2.4, 7)  # turning finds the slopes between and beyond
-_TRIPLES_PER_COLUMN = 6
-_MAX_PREDICTORS = 11
-_SCREENING_PREDICTORS = 6
-_REGRESSION_ROWS = 2000
+_TRIPLES_PER_COLUMN = 6  # more did little on the tables of `benchmarks/tables.py`
+_MAX_PREDICTORS = 11  # a line of twelve columns is the longest that anyone would read
+_SCREENING_PREDICTORS = 6  # fewer than that, as screening pays for each with every column
+_REGRESSION_ROWS = 2000  # a correlation is then known to 0.02
 _ESSENTIAL = 1.5  # leaving a column out of an identity must multiply its variance by this
+# Fine steps to settle a slope, and coarse ones that reach halfway to the next of `_SLOPES`.
 _TURNS = np.array([0.5, 0.7, 0.85, 0.93, 0.98, 1.02, 1.07, 1.18, 1.4, 2])
 _NEW_TERMS = np.array([-0.7, -0.3, -0.1, 0.1, 0.3, 0.7])  # of the line's own deviation
 

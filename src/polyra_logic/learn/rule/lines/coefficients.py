@@ -5,7 +5,7 @@ import numpy as np
 from polyra_geom.core.arrays import Floats
 from polyra_geom.core.decimals import significant
 
-MAX_DIGITS = 6
+MAX_DIGITS = 6  # the search works in single precision, which has seven
 _RANGE_TERMS = 0.7  # a piece's own range often replaces a shared one
 _DIGIT_TERMS = np.array([0.1, 0.35, 1.2, 1.5, 1.8, 2.1])
 """What a coefficient other than 1 adds, by its digits. Only a close relation pays for three."""

@@ -10,8 +10,8 @@ import numpy as np
 from polyra_geom.core.arrays import Floats, Ints
 from polyra_logic.learn.rule.lines.kernels import Words, overlaps
 
-_PASSES = 3
-_PROHIBITIVE = 1000
+_PASSES = 3  # a choice has nearly always settled by then
+_PROHIBITIVE = 1000  # terms; so one term too many costs more than most rules reject
 
 
 @dataclass(frozen=True)

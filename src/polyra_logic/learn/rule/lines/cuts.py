@@ -8,16 +8,17 @@ from polyra_geom.core.arrays import Bools, Floats, Ints, Singles
 from polyra_geom.core.decimals import round_up
 from polyra_logic.learn.rule.sketch import Part
 
-MIN_PIECE_ROWS = 16
+MIN_PIECE_ROWS = 16  # a little more than a tail needs
+# Closer towards the ends, where small groups lie.
 _QUANTILES = np.array([0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97])
-_MAX_ROWS, _MAX_FALSE_ROWS = 2500, 1000
+_MAX_ROWS, _MAX_FALSE_ROWS = 2500, 1000  # enough to rank cuts, which are then tried in full
 _NEARBY = 12  # a threshold may move by this part of the smaller half, to be round
 _WIDE_GAP = 0.02  # of the range
 _OVERLAP = np.array([1, 0.6, 0.3])  # the best three ranges reject many of the same false rows
 _WINDOWS = 30  # finer ones find valleys by chance
 _VALLEY = 3.0  # rows are this many times denser somewhere on either side
 _VALLEY_WIDTH = 0.15  # of the range; rounded values leave many narrower ones
-_FEW_LEVELS = 5
+_FEW_LEVELS = 5  # such a column is a grade or a flag, so its levels name pieces
 _LEVEL_TERMS, _BULK_TERMS = 10.0, 20.0  # cheaper cuts gave pieces that no reader could name
 _CHANCE_ROWS = 3.0  # the ranges of any few rows leave out about this many rows' share of others
 

@@ -13,7 +13,7 @@ from polyra_geom.core.primitives import unsigned
 
 Words = NDArray[np.uint64]
 
-LANES = 64
+LANES = 64  # one word of bits; the ten outermost rows rarely share one of so many
 _RUN = 1024  # points at a time, so that their values stay in the first cache
 
 

@@ -6,8 +6,8 @@ from polyra_geom.core.arrays import Floats, Ints
 from polyra_geom.core.parallel import blocks
 
 _EXPLAINED = 1e-9  # a variance that is left by rounding alone
-_TARGETS_PER_BLOCK = 128
-_LEAST_COMPLETE_SHARE = 0.5
+_TARGETS_PER_BLOCK = 128  # with 2,000 columns, their factors then take about 20 MB
+_LEAST_COMPLETE_SHARE = 0.5  # filled cells blur an identity, but few complete rows mislead more
 
 
 def correlations(rows: Floats) -> Floats:

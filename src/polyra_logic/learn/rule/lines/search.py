@@ -20,14 +20,14 @@ from polyra_logic.learn.rule.sketch import Part, Sketch
 from polyra_logic.learn.rule.tails import TAIL_ROWS, tail_scale
 from polyra_logic.learn.rule.values import lists_of, no_lists, unlisted, value_counts
 
-_SHARED = -1
-_CUTS_TRIED = 4
-_TURNING_ROUNDS = 5
+_SHARED = -1  # the owner of the lines that hold for all pieces, which count from 0
+_CUTS_TRIED = 4  # each is a search of its own; more gained next to nothing
+_TURNING_ROUNDS = 5  # enough to cross from one tried slope to the next, and settle
 _TURNING_MARGIN = 0.2  # of a term's price; a smaller gain is noise, and would unsettle the lines
 _ACROSS_GROUPS = 2.0  # a line across two groups mostly says again that they lie apart
 _GROUP_TERMS = 5.0  # two groups are worth more than a line to a reader, who would point them out
 _VALUE_TERMS = 0.2  # what each value on a list adds to its length
-_MAX_TRIMMED = 4
+_MAX_TRIMMED = 4  # rows; most of a tail must remain to judge it by
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ HOPEFUL = 0.3
 _MAX_COLUMNS = 16  # in more, the rows of a table cannot pin down slanted facets
 _ROWS_PER_COLUMN = 30  # with fewer, the rows that pin the facets make any cloud look even
 _GLANCED_ROWS = 2000  # enough to fill the rims of a box in 16 columns, in a few milliseconds
+_GUIDING_ROWS = 100_000  # five times as many as carving works on
 _LEAST_LEVELS = 12  # a column with fewer values, such as a month, has no edge to find
 _LONG_TAIL = 6.0  # standard deviations; no convex shape that rows fill evenly reaches as far
 _COMPLETE = 0.8  # of the rows; an outline is fitted to those with no empty cell
@@ -75,7 +76,7 @@ class OutlineDrafter:
             self._kept[np.flatnonzero(used)[strays]], rows = False, rows[~strays]
         guide = self._guide
         if guide is None or not self._kept.all():
-            guide = fit_swarm(rows, random_state=task.rng)
+            guide = fit_swarm(rows[:_GUIDING_ROWS], random_state=task.rng)
         return FittedRule(rows, guide, task.max_growth, task.rng, task.advance)
 
     @cached_property

@@ -60,12 +60,13 @@ def test_named_columns_may_be_categories(path):
         (["NA", "EU"], ["NA", "n/a", "eu"], ["NA", None, "eu"]),
         ([True], ["TRUE", "No", "y", "0", "maybe"], [True, False, True, False, "maybe"]),
         ([True, "no"], ["True", "no", "yes"], [True, "no", "yes"]),
+        (["\xe3"], ["a\u0303", "a"], ["\xe3", "a"]),
         (["True"], ["True", "true"], ["True", "true"]),
         (["=a", " b"], ["'=a", " b", "'c"], ["=a", " b", "'c"]),
     ],
 )
 def test_a_rule_settles_what_a_cell_means(tmp_path, listed, cells, expected):
-    (path := tmp_path / "one.csv").write_text("\n".join(["A title", "s", *cells]))
+    (path := tmp_path / "one.csv").write_text("\n".join(["A title", "s", *cells]), encoding="utf-8")
     assert read(path, ["s"], listed_values={"s": listed}).cells["s"].tolist() == expected
 
 

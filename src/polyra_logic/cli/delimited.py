@@ -11,7 +11,7 @@ from polyra_logic.cli.errors import TableError
 from polyra_logic.cli.header import TOP_ROWS, Row, find_header, number_cells
 
 _SEPARATORS = "\t;|,"  # a comma may also be a decimal mark, so it loses a tie
-_MAX_CELL_CHARACTERS = 1 << 24
+_MAX_CELL_CHARACTERS = 1 << 24  # csv's own limit of 131,072 refuses cells with long notes
 
 
 def read_delimited(path: Path, encoding: str, separator: str | None) -> tuple[Iterator[Row], str]:

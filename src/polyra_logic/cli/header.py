@@ -19,7 +19,7 @@ Row: TypeAlias = tuple[int, Sequence[Any]]
 """A row's number in the file, and its cells."""
 
 TOP_ROWS = 200  # far more than any title takes
-MAX_COLUMNS = 20_000
+MAX_COLUMNS = 20_000  # above a spreadsheet's 16,384
 _CELLS_PER_BATCH = 1 << 19  # held as Python strings at one time
 
 

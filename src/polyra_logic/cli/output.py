@@ -13,11 +13,13 @@ from typing import Any
 import click
 
 from polyra_logic.data.names import counted
-from polyra_logic.notation.chains import count_halfspaces, is_short
+from polyra_logic.notation.chains import count_halfspaces
 from polyra_logic.report.summary import shared_and_pieces
 from polyra_logic.rewrite.simplify import simplify
 from polyra_logic.storage.files import replacing
-from polyra_logic.tree.nodes import FALSE, And, Halfspace, leaves, operands
+from polyra_logic.tree.integer import Integer
+from polyra_logic.tree.nodes import FALSE, And, Halfspace, Or, leaves, operands
+from polyra_logic.tree.one_of import OneOf
 from polyra_logic.tree.region import Region
 
 _PICTURES = (".png", ".svg", ".pdf")
@@ -34,12 +36,16 @@ def print_region(region: Region, notation: str) -> None:
 
 def size_of(region: Region) -> str:
     """A few words on how long a region is."""
-    if not is_short(region) and not all(isinstance(leaf, Halfspace) for leaf in leaves(region)):
+    found = leaves(region)
+    if not all(isinstance(leaf, Halfspace | OneOf | Integer) for leaf in found):
         return repr(region)[1:-1]
     size = counted(count_halfspaces(region), "halfspace")
+    for kind, noun in ((OneOf, "value list"), (Integer, "whole-number condition")):
+        if count := sum(isinstance(leaf, kind) for leaf in found):
+            size += f", {counted(count, noun)}"
     shared, pieces = shared_and_pieces(region)
     parts = [*shared, *(part for piece in pieces for part in operands(piece, And))]
-    if all(isinstance(part, Halfspace) for part in parts) and simplify(region) is not FALSE:
+    if not any(isinstance(part, Or) for part in parts) and simplify(region) is not FALSE:
         return f"{size} in {counted(max(len(pieces), 1), 'piece')}"
     return size
 

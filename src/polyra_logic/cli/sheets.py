@@ -12,7 +12,7 @@ from polyra_logic.cli.errors import TableError
 from polyra_logic.cli.header import TOP_ROWS, Columns, Row, number_cells
 from polyra_logic.data.names import listed
 
-MAX_UNPACKED_BYTES = 2 << 30
+MAX_UNPACKED_BYTES = 2 << 30  # stops a small archive that unpacks to fill the memory
 
 
 def read_sheet(path: Path, sheet: str | None) -> list[Row]:

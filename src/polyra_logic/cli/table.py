@@ -36,7 +36,7 @@ from polyra_logic.data.columns import (
 from polyra_logic.data.names import listed
 from polyra_logic.data.tables import check_finite, stacked
 
-MAX_BYTES = 4 << 30
+MAX_BYTES = 4 << 30  # a table is held in memory, at several times its file's size
 _MIN_ROWS_ABOVE_TOTAL = 3  # with fewer, a row may well be their sum by chance
 
 

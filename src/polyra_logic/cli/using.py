@@ -1,9 +1,10 @@
 """The commands that work with a region. REGION is a saved file, a `.txt` file, or a typed rule."""
 
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import compress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import click
 import numpy as np
@@ -17,20 +18,23 @@ from polyra_logic.cli.output import (
     write_csv,
     write_picture,
 )
-from polyra_logic.data.cells import CellError
+from polyra_logic.data.cells import CellError, is_numeral
 from polyra_logic.data.names import Names, counted
-from polyra_logic.data.tables import rows_for
+from polyra_logic.data.tables import columns_for
 from polyra_logic.notation.chains import is_short
 from polyra_logic.notation.parser import parse_expression
-from polyra_logic.notation.text import quoted
+from polyra_logic.notation.text import on_one_line, quoted, value_text
+from polyra_logic.query.categories import Piece
 from polyra_logic.report.explain import explain
+from polyra_logic.rewrite.encoding import Codebook
 from polyra_logic.storage.files import replacing
+from polyra_logic.tree.integer import whole_names
 from polyra_logic.tree.one_of import OneOf
 from polyra_logic.tree.region import Region
 from polyra_logic.tree.swarm import swarms_in
 
-MAX_SAMPLES = 10_000_000
-_SUMMARY_STEPS = 5000
+MAX_SAMPLES = 10_000_000  # they are held in memory, at 80 MB for each column
+_SUMMARY_STEPS = 5000  # a summary leaves out what would keep its reader waiting
 
 region_argument = click.argument("source", metavar="REGION")
 limit_option = click.option(
@@ -79,7 +83,7 @@ def check(
         possible = region.contains(data, missing="allow")
     except CellError as error:
         raise ValueError(f"{table}: {error.in_row(numbers[error.row])}") from None
-    empty = np.isnan(rows_for(region, data, allow_missing=True))
+    empty = np.isnan(Codebook.of(region).select(region, data).rows)
     unsure = (
         possible & ~region.contains(data, missing="reject") if empty.any() else possible & False
     )
@@ -126,7 +130,15 @@ def sample(source: str, count: int, where: str | None, seed: int) -> None:
       polyra sample pump.polyra -n 100 > trials.csv
     """
     region = _region(source, where)
-    write_csv(region.variables, (point.tolist() for point in region.sample(count, seed)))
+    points, whole = columns_for(region, region.sample(count, seed)), whole_names(region)
+
+    def written(name: str) -> Iterator[object]:
+        if name in region._categories:
+            return (value_text(v) if isinstance(v, bool) else v for v in points[name])
+        numbers = map(float, points[name])
+        return (int(v) if v.is_integer() else v for v in numbers) if name in whole else numbers
+
+    write_csv(region.variables, zip(*map(written, region.variables), strict=True))
 
 
 @click.command()
@@ -159,7 +171,17 @@ def show(source: str, notation: str | None, where: str | None) -> None:
         ends = zip(*region.bounds(max_steps=_SUMMARY_STEPS), strict=True)
         ranges = [f": from {low:.6g} to {high:.6g}" for low, high in ends]
     for name, extent in zip(region.variables, ranges, strict=True):
-        click.echo(quoted(name) + extent)
+        click.echo(
+            _values_of(name, region) if name in region._categories else quoted(name) + extent
+        )
+
+
+def _values_of(category: str, region: Region) -> str:
+    """The condition that the region puts on one category."""
+    with suppress(BudgetError):
+        allowed = region.project([category], max_terms=_SUMMARY_STEPS)
+        return allowed.to_text() if allowed._categories else f"{quoted(category)}: any value"
+    return quoted(category)
 
 
 @click.command()
@@ -170,7 +192,8 @@ def show(source: str, notation: str | None, where: str | None) -> None:
 def export(source: str, output: Path, minimize: str | None, where: str | None) -> None:
     """Write REGION for a solver: as .lp, as .mps, or as CSV rows of A x <= b.
 
-    With no OUTPUT, the CSV goes to standard output. It has a column `piece` if there are several.
+    With no OUTPUT, the CSV goes to standard output. It has a column `piece` if there are several,
+    and a column `where` with each piece's condition on the categories.
 
     \b
     Example:
@@ -193,22 +216,30 @@ def export(source: str, output: Path, minimize: str | None, where: str | None) -
         return
     if minimize is not None or (str(output) != "-" and output.suffix.lower() != ".csv"):
         raise ValueError("OUTPUT must end in .lp or .mps; or, with no objective, in .csv")
-    pieces = region.polytopes()
-    if not pieces:
-        raise ValueError("the region is empty, so it has no rows of A x <= b")
-    lead = ["piece"] * (len(pieces) > 1)
-    rows = [
-        [*[k] * len(lead), *a, "<" if strict else "<=", b]
-        for k, piece in enumerate(pieces, 1)
-        for a, strict, b in zip(piece.A.tolist(), piece.strict, piece.b.tolist(), strict=True)
-    ]
-    *lead, relation, limit = (_unused(name, region.variables) for name in [*lead, "relation", "b"])
-    header = [*lead, *region.variables, relation, limit]
+    header, rows = _inequalities(region)
     if str(output) == "-":
         write_csv(header, rows)
     else:
         with replacing(output) as draft, draft.open("w", encoding="utf-8", newline="") as file:
             write_csv(header, rows, file)
+
+
+def _inequalities(region: Region) -> tuple[list[str], list[list[object]]]:
+    """The header and the rows of a table of `A x <= b`, with each piece's categories."""
+    pieces = region.polytopes()
+    if not pieces:
+        raise ValueError("the region is empty, so it has no rows of A x <= b")
+    numeric = [name for name in region.variables if name not in region._categories]
+    lead: dict[str, Sequence[object]] = {"piece": range(1, len(pieces) + 1)} if pieces[1:] else {}
+    if region._categories:
+        lead["where"] = [on_one_line(cast("Piece", p).categories.to_text()) for p in pieces]
+    rows = [
+        [*(column[k] for column in lead.values()), *a, "<" if strict else "<=", b]
+        for k, piece in enumerate(pieces)
+        for a, strict, b in zip(piece.A.tolist(), piece.strict, piece.b.tolist(), strict=True)
+    ]
+    *first, relation, limit = (_unused(name, region.variables) for name in [*lead, "relation", "b"])
+    return [*first, *numeric, relation, limit], rows
 
 
 def _unused(name: str, variables: Names) -> str:
@@ -225,7 +256,7 @@ def _unused(name: str, variables: Names) -> str:
 @options.columns_option
 @click.option(
     "--at",
-    type=(str, float),
+    type=(str, str),
     multiple=True,
     metavar="NAME VALUE",
     help="Fix a column that is not drawn.",
@@ -237,7 +268,7 @@ def plot(
     picture: Path,
     data: Path | None,
     columns: list[str] | None,
-    at: tuple[tuple[str, float], ...],
+    at: tuple[tuple[str, str], ...],
     where: str | None,
     **reading: Any,
 ) -> None:
@@ -251,4 +282,11 @@ def plot(
     check_picture(picture)
     region = _region(source, where)
     rows = None if data is None else options.read_for(region, data, reading)[0]
-    write_picture(region, picture, rows, names=columns, at=dict(at))
+    fixed = {name: text if name in region._categories else _number(name, text) for name, text in at}
+    write_picture(region, picture, rows, names=columns, at=fixed)
+
+
+def _number(name: str, text: str) -> float:
+    if not is_numeral(text):
+        raise ValueError(f"--at needs a number for {name!r}, which is no category, not {text!r}")
+    return float(text)

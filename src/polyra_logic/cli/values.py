@@ -1,5 +1,6 @@
 """Categories as people write them: text that stays text, and Booleans in several spellings."""
 
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -47,6 +48,8 @@ def _spellings(listed: Sequence[Value], kind: str) -> dict[Value, Value]:
         forms = {f"{text} 00:00:00": text for text in texts}  # a date comes with a time
     else:  # the reader skips spaces after a separator, and the writer disarms formulas
         forms = {form: text for text in texts for form in (text.lstrip(" "), inert(text))}
+    # An accent may be one character with its letter, or one of its own.
+    forms |= {unicodedata.normalize(way, text): text for text in texts for way in ("NFC", "NFD")}
     return forms | {value: value for value in listed}
 
 

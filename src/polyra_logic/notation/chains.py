@@ -7,16 +7,17 @@ from typing import TypeAlias, TypeVar
 from polyra_geom import BudgetError
 from polyra_logic.rewrite.normal_forms import expand_leaves
 from polyra_logic.tree.integer import Integer
-from polyra_logic.tree.nodes import And, Constant, Halfspace, Junction, Not, fold_tree, leaves
+from polyra_logic.tree.nodes import And, Halfspace, Junction, Not, fold_tree, leaves
 from polyra_logic.tree.one_of import OneOf
 from polyra_logic.tree.region import Region
 from polyra_logic.tree.swarm import Swarm
 
-MAX_PRINTED = 1_000_000
-_MAX_SHOWN = 200
+MAX_PRINTED = 1_000_000  # halfspaces; their text takes tens of megabytes
+_MAX_SHOWN = 200  # halfspaces; a few screens
 _NEAR_ZERO = 0.1  # of a chain's other limit: a bound of zero that was widened a little
 
 Printed = TypeVar("Printed")
+Line = TypeVar("Line", bound="Chain | Region")
 Terms: TypeAlias = tuple[tuple[float, str], ...]
 Limit: TypeAlias = tuple[float, bool]
 """A number, and whether it is strict."""
@@ -132,7 +133,7 @@ def lines_of(operands: Sequence[Region], pair: bool) -> list[Chain | Region]:
     ]
 
 
-def unsigned(literal: Chain | Region) -> tuple[Chain | Region, bool]:
+def unsigned(literal: Line) -> tuple[Line | Region, bool]:
     """What stands under a `Not`, if there is one, and whether there is."""
     return (literal.child, True) if isinstance(literal, Not) else (literal, False)
 
@@ -192,5 +193,5 @@ def printable(region: Region) -> Region:
 def is_short(region: Region) -> bool:
     """Whether to show the region itself, unasked, rather than a summary."""
     return count_halfspaces(region) <= _MAX_SHOWN and all(
-        isinstance(leaf, Halfspace | Constant | OneOf | Integer) for leaf in leaves(region)
+        isinstance(leaf, Halfspace | OneOf | Integer) for leaf in leaves(region)
     )

@@ -28,7 +28,7 @@ from polyra_logic.tree.nodes import And, Constant, Halfspace, Or, operands
 from polyra_logic.tree.one_of import OneOf
 from polyra_logic.tree.region import MAX_TERMS, Region
 
-_TERMS_PER_LINE = 4
+_TERMS_PER_LINE = 4  # with long names, more run off the page
 
 
 class _Math(NamedTuple):

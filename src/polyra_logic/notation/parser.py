@@ -21,8 +21,8 @@ from polyra_logic.tree.traversal import fold
 
 Parsed = TypeVar("Parsed")
 
-MAX_CHARACTERS = 1_000_000
-MAX_VARIABLES = 5_000
+MAX_CHARACTERS = 1_000_000  # bounds the time and memory that a stranger's text can take
+MAX_VARIABLES = 5_000  # a sum is built term by term, in time quadratic in its variables
 
 _ESCAPE = re.compile(r"\\u\{([0-9a-f]+)\}|\\(.)")
 _SPELLINGS = {"=": "==", "≤": "<=", "≥": ">="}

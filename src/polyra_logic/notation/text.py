@@ -24,14 +24,22 @@ from polyra_logic.notation.chains import (
 from polyra_logic.tree.hull import Hull
 from polyra_logic.tree.integer import Integer
 from polyra_logic.tree.linear import Linear
-from polyra_logic.tree.nodes import Constant, leaves
+from polyra_logic.tree.nodes import Constant, Halfspace, leaves
 from polyra_logic.tree.one_of import OneOf
 from polyra_logic.tree.region import Region
+from polyra_logic.tree.swarm import Swarm
 
-_WIDTH = 80
+_WIDTH = 80  # a terminal's
 _MAX_INDENTED_LINES = 200  # indenting at every level of a deep tree would take quadratic space
 _KEYWORDS = frozenset({"and", "or", "not", "true", "false"})
 _BARE_NAME = re.compile(r"[^\W\d]\w*")
+_UNCOUNTED: dict[type, str] = {
+    Halfspace: "",
+    Swarm: "",
+    Hull: " and an exact hull",
+    OneOf: " and categories",
+    Integer: " and whole numbers",
+}
 
 
 class _Text(NamedTuple):
@@ -53,8 +61,9 @@ def brief_text(region: Region) -> str:
     if is_short(region):
         return to_text(region)
     size, names = count_halfspaces(region), listed(region.variables, most=4)
-    hull = " and an exact hull" * any(isinstance(leaf, Hull) for leaf in leaves(region))
-    return f"<{type(region).__name__} of {size:,} halfspaces{hull} over {names}>"
+    kinds = dict.fromkeys(type(leaf) for leaf in leaves(region))
+    others = "".join(_UNCOUNTED.get(kind, f" and a {kind.__name__}") for kind in kinds)
+    return f"<{type(region).__name__} of {size:,} halfspaces{others} over {names}>"
 
 
 def on_one_line(text: str) -> str:

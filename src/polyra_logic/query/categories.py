@@ -226,7 +226,7 @@ def substitute(region: Region, replacements: Mapping[str, Any]) -> Region:
                 raise ValueError(f"{name!r} is a category, so it takes a value or a new name")
             renamed[name] = given.variables[0]
         else:
-            codes[name], numeric[name] = _code_of(given, name, codebook), 0
+            codes[name], numeric[name] = code_of(given, name, codebook), 0
     names = TRUE._over(region.variables, region._declared).substitute(numeric).variables
     categories = {renamed.get(name, name) for name in region._categories - codes.keys()}
 
@@ -239,7 +239,7 @@ def substitute(region: Region, replacements: Mapping[str, Any]) -> Region:
     return tidied(map_leaves(fixed(region, codes, codebook), replace_in), names, names, categories)
 
 
-def _code_of(value: Any, name: str, codebook: Codebook) -> int:
+def code_of(value: Any, name: str, codebook: Codebook) -> int:
     if np.ndim(value) or np.isnan(code := codes_among(codebook.values[name], [value], name)[0]):
         raise ValueError(f"{name!r} is a category, so it takes a text or a Boolean, not {value!r}")
     return int(code)

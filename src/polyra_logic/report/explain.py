@@ -1,26 +1,37 @@
 """Why a row lies outside a region, in the user's names."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import singledispatch
+from typing import NamedTuple
 
 import numpy as np
 
 from polyra_geom import Polyhedron
 from polyra_geom.core.arrays import Floats, Ints, ordered_dot
+from polyra_logic.data.categories import Value, as_category
 from polyra_logic.data.names import positions, summing_order
-from polyra_logic.data.tables import Table, check_finite, select
-from polyra_logic.notation.text import to_text
+from polyra_logic.data.tables import Table, check_finite, columns_for
+from polyra_logic.notation.chains import shortest, unsigned
+from polyra_logic.notation.text import on_one_line, quoted, to_text, value_text
 from polyra_logic.query.circuit import remembered
 from polyra_logic.query.membership import contains, selection_holds
 from polyra_logic.query.precision import float_widths, limits_at, rounded_cells
+from polyra_logic.rewrite.encoding import Codebook, encode
 from polyra_logic.rewrite.simplify import simplify
+from polyra_logic.rewrite.value_sets import merged
 from polyra_logic.tree.build import halfspaces_of
 from polyra_logic.tree.hull import Hull
+from polyra_logic.tree.integer import Integer
+from polyra_logic.tree.linear import Linear
 from polyra_logic.tree.nodes import FALSE, TRUE, And, Halfspace, Junction, Not, join
+from polyra_logic.tree.one_of import OneOf
 from polyra_logic.tree.region import Region
 from polyra_logic.tree.swarm import Swarm
 from polyra_logic.tree.traversal import fold
 
-_MEMBERS_SHOWN = 5
+_MEMBERS_SHOWN = 5  # a far row breaks hundreds, which all say much the same
+_VALUES_SHOWN = 8  # about a line
 
 
 @dataclass(frozen=True)
@@ -28,22 +39,34 @@ class Breach:
     """A condition that a row breaks.
 
     Attributes:
-        condition: A halfspace; or FALSE, or a negated swarm or hull, which have no amount.
-        amount: How far the halfspace's sum is past its limit.
+        condition: A leaf, a negated leaf, or FALSE.
+        amount: How far a halfspace's sum is past its limit, or a sum is from a whole number.
         given: For a swarm's member, the "if" that makes the condition apply.
+        value: The row's value of a category, or of a sum that must be whole or must not.
     """
 
     condition: Region
     amount: float = 0.0
     given: Region = TRUE
+    value: Value | float | None = None
 
     def __str__(self) -> str:
-        if isinstance(self.condition, Not):
-            return f"lies inside {self.condition.child!r}, which is ruled out"
-        if isinstance(self.condition, Hull):
-            return f"lies outside {self.condition!r}, whatever its empty cells hold"
+        leaf, negated = unsigned(self.condition)
+        if isinstance(leaf, OneOf) and isinstance(self.value, Value):
+            verdict = "which is ruled out" if negated else _not_among(leaf.values)
+            return f"{quoted(leaf.name)} is {value_text(self.value)}, {verdict}"
+        if isinstance(leaf, Integer) and isinstance(self.value, float):
+            verdict = "and must not be a whole number" if negated else "not a whole number"
+            total = Linear(leaf.a, leaf.constant, leaf.variables, leaf.variables)
+            return f"{total!r} is {shortest(self.value)}, {verdict}"
+        if negated:
+            return f"lies inside {leaf!r}, which is ruled out"
+        if isinstance(leaf, Hull):
+            return f"lies outside {leaf!r}, whatever its empty cells hold"
         if self.condition == FALSE:
             return "no row can meet the rule"
+        if not isinstance(leaf, Halfspace):
+            return f"lies outside {leaf!r}"
         size = f"by {self.amount:.6g}" if self.amount else "by lying on its edge"
         where = "" if self.given is TRUE else f", which applies where {_one_line(self.given)}"
         return f"breaks {_one_line(self.condition)} {size}{where}"
@@ -51,7 +74,10 @@ class Breach:
 
 @dataclass(frozen=True, repr=False)
 class Explanation:
-    """What keeps a row outside: an Or's nearest operand, and a swarm's worst few members."""
+    """What keeps a row outside: an Or's nearest operand, and a swarm's worst few members.
+
+    The nearest operand is one that agrees best with the row's categories.
+    """
 
     breaches: tuple[Breach, ...]
 
@@ -64,47 +90,122 @@ class Explanation:
         return "\n".join(map(str, self.breaches)) or "inside"
 
 
+class Row(NamedTuple):
+    """One row's cells for a leaf's variables.
+
+    Attributes:
+        point: A matrix of one row, with NaN for an empty cell.
+        widths: The precision of each column, if some hold narrow floats.
+        values: The values of the row's categories, unless they are empty.
+    """
+
+    point: Floats
+    widths: Ints | None
+    values: Mapping[str, Value]
+
+
 def explain(region: Region, row: Table, *, allow_missing: bool = False) -> Explanation:
     """The conditions that one row breaks; with empty cells, those that it certainly breaks."""
-    selection = select(region, row)
+    encoded, codebook = remembered(region, encode) if region._categories else (region, Codebook({}))
+    selection = codebook.select(region, row)
     rows, widths = selection.rows, float_widths(selection.columns)
     if len(rows) != 1:
         raise ValueError(f"explain() takes one row, not {len(rows)}")
     check_finite(rows, region.variables, allow_missing=allow_missing)
     if rounded_cells(selection) is not None:
-        selection_holds(region, selection, "allow")  # raises if the rounding decides
+        selection_holds(encoded, selection, "allow")  # raises if the rounding decides
+    values: dict[str, Value] = {}
+    for name, listed in codebook.values.items():
+        if (code := rows[0, region.variables.index(name)]) < len(listed):
+            values[name] = listed[int(code)]
+        elif code == len(listed):
+            values[name] = as_category(columns_for(region, row)[name], name).values[0]
 
     def breaches(node: Region, below: list[list[Breach]]) -> list[Breach]:
         if isinstance(node, And):
-            return list(dict.fromkeys(breach for part in below for breach in part))
+            return _all_of(node, below)
         if isinstance(node, Junction):
-            return min(below, key=lambda part: (bool(part), sum(map(_squared_distance, part))))
+            return min(below, key=_remoteness)
         columns = positions(node.variables, region.variables)
-        point = rows[:, columns]
-        if isinstance(node, Halfspace):
-            return _halfspace_breaches(
-                node, point[0], widths=None if widths is None else widths[columns]
-            )
-        empty = np.isnan(point[0])
-        if isinstance(node, Swarm):
-            swarm = node.assuming(empty, unknown=True) if empty.any() else node
-            return _swarm_breaches(swarm, np.nan_to_num(point))
-        if contains(node, point, missing="allow")[0]:
-            return []
-        if (
-            isinstance(node, Hull)
-            and not empty.any()
-            and (facet := node.separating_halfspace(point)) is not None
-        ):
-            return _halfspace_breaches(facet, point[0])
-        return [Breach(node)]
+        own = Row(rows[:, columns], None if widths is None else widths[columns], values)
+        leaf, negated = unsigned(node)
+        return leaf_breaches(leaf, negated, own)
 
     found = fold(
-        remembered(region, _three_valued if np.isnan(rows).any() else simplify),
+        remembered(region, _three_valued if np.isnan(rows).any() else _simplified),
         lambda n: n.children if isinstance(n, Junction) else (),
         breaches,
     )
     return Explanation(tuple(found))
+
+
+@singledispatch
+def leaf_breaches(leaf: Region, negated: bool, row: Row) -> list[Breach]:
+    """What a row breaks of a leaf. A kind of leaf that can say more registers its own."""
+    return _plain_breaches(leaf, negated, row)
+
+
+def _plain_breaches(leaf: Region, negated: bool, row: Row) -> list[Breach]:
+    condition = Not(leaf) if negated else leaf
+    return [] if contains(condition, row.point, missing="allow")[0] else [Breach(condition)]
+
+
+@leaf_breaches.register
+def _(leaf: Halfspace, negated: bool, row: Row) -> list[Breach]:
+    return _halfspace_breaches(~leaf if negated else leaf, row.point[0], widths=row.widths)
+
+
+@leaf_breaches.register
+def _(leaf: Swarm, negated: bool, row: Row) -> list[Breach]:
+    if negated:
+        return _plain_breaches(leaf, negated, row)
+    empty = np.isnan(row.point[0])
+    swarm = leaf.assuming(empty, unknown=True) if empty.any() else leaf
+    return _swarm_breaches(swarm, np.nan_to_num(row.point))
+
+
+@leaf_breaches.register
+def _(leaf: Hull, negated: bool, row: Row) -> list[Breach]:
+    found = _plain_breaches(leaf, negated, row)
+    if not found or negated or np.isnan(row.point).any():
+        return found
+    facet = leaf.separating_halfspace(row.point)
+    return found if facet is None else _halfspace_breaches(facet, row.point[0])
+
+
+@leaf_breaches.register
+def _(leaf: OneOf, negated: bool, row: Row) -> list[Breach]:
+    value = row.values.get(leaf.name)
+    if (value is None and leaf.values) or (value in leaf.values) != negated:
+        return []
+    return [Breach(Not(leaf) if negated else leaf, value=value) if leaf.values else Breach(FALSE)]
+
+
+@leaf_breaches.register
+def _(leaf: Integer, negated: bool, row: Row) -> list[Breach]:
+    total = float(np.nan_to_num(row.point[0]) @ leaf.a + leaf.constant)
+    return [
+        Breach(breach.condition, 0.0 if negated else abs(total - round(total)), value=total)
+        for breach in _plain_breaches(leaf, negated, row)
+    ]
+
+
+def _all_of(node: And, below: list[list[Breach]]) -> list[Breach]:
+    """The operands' breaches. A value that the And itself refuses is named just once."""
+    nested = [isinstance(child, Junction) for child in node.children]
+    own = (b for part, deep in zip(below, nested, strict=True) if not deep for b in part)
+    refused = {name for breach in own for name in breach.condition._categories}
+    found = (
+        breach
+        for part, deep in zip(below, nested, strict=True)
+        for breach in part
+        if not (deep and refused & breach.condition._categories)
+    )
+    return list(dict.fromkeys(found))
+
+
+def _simplified(region: Region) -> Region:
+    return merged(region) if region._categories else simplify(region)
 
 
 def _three_valued(region: Region) -> Region:
@@ -139,11 +240,24 @@ def _swarm_breaches(swarm: Swarm, point: Floats) -> list[Breach]:
     return found
 
 
+def _remoteness(breaches: list[Breach]) -> tuple[bool, int, float]:
+    """Whether anything is broken; then the categories that must change; then the distance."""
+    numeric = [breach for breach in breaches if not breach.condition._categories]
+    categories = {name for breach in breaches for name in breach.condition._categories}
+    return bool(breaches), len(categories), sum(map(_squared_distance, numeric))
+
+
 def _squared_distance(breach: Breach) -> float:
-    if not isinstance(breach.condition, Halfspace):
+    leaf, _ = unsigned(breach.condition)
+    if not isinstance(leaf, Halfspace | Integer):
         return np.inf
-    return float(breach.amount / (np.linalg.norm(breach.condition.a) or 1)) ** 2
+    return float(breach.amount / (np.linalg.norm(leaf.a) or 1)) ** 2
+
+
+def _not_among(values: Sequence[Value]) -> str:
+    shown, more = ", ".join(map(value_text, values[:_VALUES_SHOWN])), len(values) - _VALUES_SHOWN
+    return f"not {'one of ' * (len(values) > 1)}{shown}{f' and {more} more' * (more > 0)}"
 
 
 def _one_line(region: Region) -> str:
-    return to_text(region).replace("\n", " ")
+    return on_one_line(to_text(region))

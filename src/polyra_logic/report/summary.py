@@ -12,16 +12,19 @@ import numpy as np
 from polyra_geom.core.arrays import Bools, Ints
 from polyra_logic.data.cells import Cells
 from polyra_logic.data.names import counted
-from polyra_logic.data.tables import Table, check_finite, select
-from polyra_logic.notation.chains import chains_of
+from polyra_logic.data.tables import Table, check_finite
+from polyra_logic.notation.chains import Chain, lines_of
+from polyra_logic.notation.text import on_one_line
 from polyra_logic.query.independence import narrowed, used_names
 from polyra_logic.query.membership import contains
+from polyra_logic.rewrite.encoding import Codebook
 from polyra_logic.rewrite.simplify import simplify
 from polyra_logic.tree.nodes import And, Halfspace, Or, join, leaves, operands
 from polyra_logic.tree.region import Region
 
 _SHUFFLED_ROWS = 10_000  # each share is then known to half a percent
-_SHOWN_ROWS = 20
+_SHOWN_ROWS = 20  # their numbers fill about a line
+_WIDEST_LINE = 80  # with its numbers, a row of the table then fits 120 columns
 
 
 class Line(NamedTuple):
@@ -61,7 +64,10 @@ class Summary:
     shuffled: float
 
     def __repr__(self) -> str:
-        table = [_HEADER, *self._table()]
+        table = [_HEADER]
+        for text, count, share in self._table():
+            long = len(text) > _WIDEST_LINE  # its numbers go below it
+            table += [(text, "", ""), ("", count, share)] if long else [(text, count, share)]
         widths = [max(len(row[k]) for row in table if row[1]) for k in range(3)]
         rows = (
             f"{text:<{widths[0]}}  {count:>{widths[1]}}  {share:>{widths[2]}}".rstrip()
@@ -110,7 +116,8 @@ _HEADER = "Line", "Rows rejected", "Shuffled rows rejected"
 
 def summarise(region: Region, X: Table) -> Summary:
     """See `Region.summary`."""
-    selection = select(region, X)
+    codebook = Codebook.of(region)
+    selection = codebook.select(region, X)
     check_finite(selection.rows, region.variables, allow_missing=True)
     n_rows = len(selection.rows)
     if not n_rows:
@@ -125,11 +132,11 @@ def summarise(region: Region, X: Table) -> Summary:
     }
     shared, pieces = shared_and_pieces(region)
     groups = [_lines_of(shared), *(_lines_of(operands(piece, And)) for piece in pieces)]
-    counts, in_piece = _tally(groups, columns, n_rows)
-    false_counts, false_in_piece = _tally(groups, shuffled, _SHUFFLED_ROWS)
+    counts, in_piece = _tally(groups, codebook, columns, n_rows)
+    false_counts, false_in_piece = _tally(groups, codebook, shuffled, _SHUFFLED_ROWS)
     owned = [(line, k - 1 if k else None) for k, group in enumerate(groups) for line in group]
     lines = (
-        Line(" ".join(repr(line).split()), piece, count, false / _SHUFFLED_ROWS)
+        Line(on_one_line(repr(line)), piece, count, false / _SHUFFLED_ROWS)
         for (line, piece), count, false in zip(owned, counts, false_counts, strict=True)
     )
     return Summary(
@@ -153,9 +160,8 @@ def shared_and_pieces(region: Region) -> tuple[list[Region], tuple[Region, ...]]
 
 def _lines_of(conjuncts: Sequence[Region]) -> list[Region]:
     """The conjuncts, with the two ends of a chain as one."""
-    planes = [part for part in conjuncts if isinstance(part, Halfspace)]
-    chains = [join(And, chain.halfspaces) for chain in chains_of(planes, pair=True)]
-    return chains + [part for part in conjuncts if not isinstance(part, Halfspace)]
+    lines = lines_of(sorted(conjuncts, key=lambda part: isinstance(part, Or)), pair=True)
+    return [join(And, line.halfspaces) if isinstance(line, Chain) else line for line in lines]
 
 
 def _count_terms(line: Region) -> int:
@@ -165,14 +171,15 @@ def _count_terms(line: Region) -> int:
 
 
 def _tally(
-    groups: list[list[Region]], columns: Mapping[str, Cells], n_rows: int
+    groups: list[list[Region]], codebook: Codebook, columns: Mapping[str, Cells], n_rows: int
 ) -> tuple[list[int], Bools]:
     """The rows that each line rejects, and which rows lie in each piece."""
-    broken = [[_breaking(line, columns, n_rows) for line in group] for group in groups]
+    broken = [[_breaking(codebook.encode(n), columns, n_rows) for n in group] for group in groups]
     faults = np.zeros((max(len(groups), 2), n_rows), np.int32)
-    for count, group in zip(faults, broken, strict=False):
-        for rows in group:
-            count[rows] += 1
+    heavy = max(map(len, groups))  # a row is nearest to a piece of its own categories
+    for count, group, lines in zip(faults, broken, groups, strict=False):
+        for rows, line in zip(group, lines, strict=True):
+            count[rows] += heavy if line._categories else 1
     nearest = np.where(faults[1:].all(axis=0), 1 + faults[1:].argmin(axis=0), -1)
     counts = [
         int(np.count_nonzero(nearest[rows] == k)) if k else len(rows)

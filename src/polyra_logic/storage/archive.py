@@ -18,8 +18,8 @@ from polyra_logic.tree.nodes import And, Connective, Not, Or, fold_tree
 from polyra_logic.tree.region import Region
 
 FORMAT, VERSION = "polyra-logic", 2
-MAX_FILE_BYTES = 16 << 30
-MAX_JSON_BYTES = 256 << 20
+MAX_FILE_BYTES = 16 << 30  # a file is read into memory whole
+MAX_JSON_BYTES = 256 << 20  # parsed, JSON takes several times its size
 
 _INDEX = "region.json"
 _CONNECTIVES: dict[str, type[Connective]] = {"And": And, "Or": Or, "Not": Not}

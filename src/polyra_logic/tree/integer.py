@@ -14,7 +14,7 @@ from polyra_geom.core.rational import as_fraction
 from polyra_geom.core.tolerance import CLEAR, noise
 from polyra_logic.data.names import Names, as_names, summing_order
 from polyra_logic.tree.leaf import Case, Leaf, Ranges
-from polyra_logic.tree.nodes import FALSE, TRUE
+from polyra_logic.tree.nodes import FALSE, TRUE, leaves
 from polyra_logic.tree.region import Region
 from polyra_logic.tree.sums import substituted_sum
 
@@ -140,3 +140,14 @@ class Integer(Leaf):
 def integer(name: str) -> Region:
     """The points at which a variable is a whole number."""
     return Integer([1.0], 0.0, as_names([name]))
+
+
+def whole_names(region: Region) -> set[str]:
+    """The variables of which a region asks anywhere whether they are whole."""
+    return {
+        leaf.used_variables()[0]
+        for leaf in leaves(region)
+        if isinstance(leaf, Integer)
+        and np.abs(leaf.a[leaf.a != 0]).tolist() == [1]
+        and leaf.constant.is_integer()
+    }

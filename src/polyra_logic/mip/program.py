@@ -77,7 +77,7 @@ class Milp:
 
     def cost(self, objective: Linear | Mapping[str, float] | ArrayLike) -> Floats:
         """A cost for every column, from one over the numeric variables, less any constant."""
-        given = read_objective(objective, self.variables)
+        given = self._objective(objective)
         costs = widen(given.coefficients, given.variables, self.variables)
         return np.pad(costs, (0, len(self.lower) - len(costs)))
 
@@ -90,7 +90,7 @@ class Milp:
         """
         if (writer := WRITERS.get(Path(path).suffix)) is None:
             raise ValueError(f"the file's name must end in .lp or .mps, not {Path(path).name!r}")
-        objective = read_objective({} if minimize is None else minimize, self.variables)
+        objective = self._objective({} if minimize is None else minimize)
         scales = self._formulation.scales
         _check_variables(self.variables, scales, Limits(units=(LEAST_FOR_ALL, np.inf)))
         # The binaries of the categories are the columns that follow the variables.
@@ -112,6 +112,16 @@ class Milp:
             name: {value: names[column] for value, column in own.items()}
             for name, own in self.binaries.items()
         }
+
+    def _objective(self, objective: object) -> Linear:
+        given = read_objective(objective, self.variables, (*self.variables, *self.binaries))
+        for name in self.binaries:
+            if name in given.variables:
+                raise ValueError(
+                    f"{name!r} is a category, and has no cost; put costs on its columns, which "
+                    f"are in binaries[{name!r}]"
+                )
+        return given
 
 
 def to_milp(region: Region, bounds: BoundsLike, style: Style) -> Milp:

@@ -27,6 +27,7 @@ from polyra_logic.tree.leaf import Leaf
 
 every_library = pytest.mark.parametrize("library", models.LIBRARIES, ids=lambda f: f.__name__)
 every_formulation = pytest.mark.parametrize("formulation", discrete_trials.FORMULATIONS)
+ONCE_WRONG = (252, 314)
 LEARNED = parse(
     'kind in {"A", "B", "C"} and 0 <= x <= 9 and 0 <= y <= 9 and '
     '((kind = "A" and x <= 2 and y >= 5) or (kind in {"B", "C"} and 4 <= x <= 7 and y <= x))'
@@ -42,7 +43,8 @@ def solved(program, cost):
 
 
 def test_random_rules_match_z3():
-    found = list(discrete_trials.run(range(32)))  # each library, with each way to give a category
+    # The first 32 have each library with each way to give a category.
+    found = list(discrete_trials.run([*range(32), *ONCE_WRONG]))
     assert [each for each in found if each[2] not in ("right", "refused")] == []
     assert Counter(each[2] for each in found)["refused"] < len(found) / 10
 

@@ -64,7 +64,9 @@ class Categories:
         admitted = [self.admitted(operands(piece, And)) for piece in pieces]
         conditions = [self.admitted([o]) for o in options if model_of(o).condition is not None]
         for name, columns in self._columns.items():
-            unmet = frozenset(columns).difference(*(met.get(name, ()) for met in conditions))
+            if any(name not in met for met in conditions):
+                continue  # an option about another category is left at every value
+            unmet = frozenset(columns).difference(*(met[name] for met in conditions))
             needed = [unmet & values.get(name, unmet) for values in admitted]
             shared = {value for value in unmet if sum(value in own for own in needed) > 1}
             for piece, own in zip(pieces, needed, strict=True):

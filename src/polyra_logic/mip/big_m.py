@@ -1,5 +1,7 @@
 """Constraints that a binary switches on, and the bounds from which their big-Ms come."""
 
+from functools import partial
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -47,10 +49,7 @@ class BigM:
         a, b = self.closed(plane)
         # The ends take the place of a far bound, whose size would upset some solvers.
         if switch is None and not (self._relies_on_bounds and self._scales.is_idle(a, b)):
-            # A margin that equals the solver's tolerance makes HiGHS fail, so it is magnified.
-            thin = 0 < plane.b - b < MIP_MARGIN
-            size = (plane.b - b) / MIP_MARGIN / 10 if thin else None
-            self._program.add_constraint(np.flatnonzero(a), a[a != 0], b, size=size)
+            self._add_always(a, b, plane.b - b)
         elif (M := self.excess(a, b)) > self.rounding(a):
             self.add_when(np.flatnonzero(a), a[a != 0], b, switch, M)
 
@@ -79,7 +78,7 @@ class BigM:
         scales = self._scales
         if MAX_M * scales.plane_detail(a) < M:
             measure = f"{MAX_M:,.0f} times as wide as the region's detail"
-        elif scales.is_too_wide_for_steps(a, M):
+        elif M >= MAX_WHOLE_M * scales.plane_step(a):
             measure = f"{MAX_WHOLE_M:,.0f} times as wide as the step between its whole values"
         else:
             return None
@@ -97,6 +96,15 @@ class BigM:
             self.imposed[side, column] = True
             outward = (2 * side - 1) * self._allowance(np.eye(1, len(self._names), column)[0])
             self._program.add_bound(side, column, self._scales.ends[side, column] + outward)
+
+    def _add_always(self, a: Floats, b: float, margin: float) -> None:
+        add = partial(self._program.add_constraint, np.flatnonzero(a), a[a != 0], b)
+        if 0 < margin < MIP_MARGIN:  # one that equals its tolerance makes HiGHS fail
+            add(size=margin / MIP_MARGIN / 10)
+        elif (step := self._scales.plane_step(a)) < np.inf:  # a step counts, whatever the range
+            add(size=step, least_share=0)
+        else:
+            add()
 
     def _allowance(self, a: Floats) -> float:
         """Far from zero, the rounding of planes that meet in a flat piece would leave it empty."""

@@ -125,10 +125,10 @@ class Scales:
         """Whether a plane lies far beyond the ends."""
         return bool(span(a[None], self.ends)[1][0] + MAX_M * (np.abs(a) @ self.detail) < b)
 
-    def is_too_wide_for_steps(self, a: Floats, M: float) -> bool:
-        """Whether a big-M could let whole numbers pass a plane by a step."""
+    def plane_step(self, a: Floats) -> float:
+        """The least that one variable's step changes `a @ x` by; infinite unless all have steps."""
         steps = np.abs(a[a != 0]) * self.steps[a != 0]
-        return bool(np.isfinite(steps).all() and MAX_WHOLE_M * steps.min(initial=np.inf) <= M)
+        return float(steps.min(initial=np.inf)) if np.isfinite(steps).all() else np.inf
 
     def plane_detail(self, a: Floats) -> float:
         """The least change in `a @ x` that a solver must not blur."""

@@ -5,8 +5,6 @@
 
 import operator
 import random
-import sys
-from collections import Counter
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -14,7 +12,7 @@ from functools import cached_property
 import models
 import numpy as np
 import z3
-from model_trials import FORMULATIONS, refusal
+from model_trials import FORMULATIONS, refusal, report
 from scipy.optimize import milp
 
 from polyra_logic import And, Halfspace, Not, Or, SolverError, add_region_constr, integer, one_of
@@ -212,10 +210,4 @@ def run(seeds):
 
 
 if __name__ == "__main__":
-    counts = Counter()
-    for seed, way, found in run(range(int(sys.argv[1]), int(sys.argv[2]))):
-        counts[way, found] += 1
-        if found not in ("right", "refused"):
-            print(f"seed {seed}, {way}: {found}", flush=True)
-    for (way, found), count in sorted(counts.items()):
-        print(f"{way:10} {found:12} {count:6}")
+    report(run)

@@ -175,7 +175,8 @@ def run(seeds):
         yield seed, library.__name__, found
 
 
-if __name__ == "__main__":
+def report(run):
+    """Run the seeds that the command line names, and print what came of them."""
     counts = Counter()
     for seed, way, found in run(range(int(sys.argv[1]), int(sys.argv[2]))):
         counts[way, found] += 1
@@ -183,3 +184,7 @@ if __name__ == "__main__":
             print(f"seed {seed}, {way}: {found}", flush=True)
     for (way, found), count in sorted(counts.items()):
         print(f"{way:10} {found:12} {count:6}")
+
+
+if __name__ == "__main__":
+    report(run)

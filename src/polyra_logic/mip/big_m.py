@@ -78,7 +78,7 @@ class BigM:
         scales = self._scales
         if MAX_M * scales.plane_detail(a) < M:
             measure = f"{MAX_M:,.0f} times as wide as the region's detail"
-        elif M >= MAX_WHOLE_M * scales.plane_step(a):
+        elif MAX_WHOLE_M * scales.plane_step(a) <= M:
             measure = f"{MAX_WHOLE_M:,.0f} times as wide as the step between its whole values"
         else:
             return None

@@ -71,7 +71,7 @@ class Pyomo(ScalarAdapter):
         constant = self.lib.value(form.constant)
         if not self._has_named_parts(expression):
             return constant, terms
-        # Rows must follow a named expression that is given a new body.
+        # Constraints must follow a named expression that is given a new body.
         ((low,), (high,)) = bounds_of([(constant, [term for term in terms if term.factor])])
         return 0.0, [Term(id(expression), expression, 1.0, low, high)]
 

@@ -31,11 +31,13 @@ MAX_WHOLE_M = 1e5
 """The greatest big-M, in steps of a whole number. Gurobi and GLPK accept a binary that is 1e-5 away
 from whole, which would then admit the next number."""
 
+MARGINS_PER_STEP = 10
+"""Those two also take a number for whole that is a margin of 1e-5 off, so it needs ten of them."""
+
 _UNIT_IN_DETAILS = 10  # so that a margin of 1e-5 units stays at 1e-4 of the detail
 _ASSUMED_DETAIL = 10.0  # where no plane tells; it refuses a big-M that leaks a fifth of a unit
 _MAYBE_AN_OFFSET = 100  # a lone distance from zero may be a date, whose detail is much finer
 _ROUNDINGS = 8 * TOLERANCE  # a narrower range is one value, as several planes rounded it
-MARGINS_PER_STEP = 10  # they also accept a whole number that is one margin of 1e-5 off
 _THIN_BAND = 1e-2  # planes closer than this may be an equality with a tolerance, not detail
 
 

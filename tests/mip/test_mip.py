@@ -1,4 +1,5 @@
-import highspy
+from functools import cache
+
 import models
 import numpy as np
 import pytest
@@ -30,8 +31,9 @@ TREE = (
 every_library = pytest.mark.parametrize("library", models.LIBRARIES, ids=lambda f: f.__name__)
 
 
-def brute_force(region, cost, bounds=(None, None)):
-    found = [linprog(cost, piece.A, piece.b, bounds=bounds) for piece in region.polytopes()]
+@cache
+def brute_force(region, *cost):
+    found = [linprog(cost, piece.A, piece.b, bounds=(None, None)) for piece in region.polytopes()]
     return min((result.fun for result in found if result.status == 0), default=np.inf)
 
 
@@ -54,7 +56,7 @@ def test_optima_match_brute_force(library, region, formulation, scale, rng):
         found = handle.check(solve(1e3 * cost / scale))
         assert found
         assert cost @ (found.point / scale - [100, 0]) == pytest.approx(
-            brute_force(region, cost), abs=1e-3
+            brute_force(region, *cost), abs=1e-3
         )
 
 
@@ -121,7 +123,7 @@ def test_random_trees_match_brute_force(seed):
     rng = np.random.default_rng(seed)
     region, cost = random_region(seed), rng.normal(size=3)
     result = solve_milp(region.to_milp(bounds=(-4, 4)), cost)
-    expected = brute_force(region & box([-4] * 3, [4] * 3, NAMES), cost)
+    expected = brute_force(region & box([-4] * 3, [4] * 3, NAMES), *cost)
     assert (np.inf if result.fun is None else result.fun) == pytest.approx(expected, abs=5e-3)
 
 
@@ -170,35 +172,3 @@ def test_check_sees_a_solution_outside():
         add_region_constr(model, UNION, {"x": xs[0]})
     with pytest.raises(TypeError, match="cannot take constraints"):
         add_region_constr(object(), UNION, xs)
-
-
-@pytest.mark.parametrize("ending", ["lp", "mps"])
-def test_files_read_back_whatever_the_names(ending, tmp_path):
-    names = [
-        "a b",
-        "a-b",
-        "a_b",
-        "1x",
-        "inf",
-        "st",
-        "end",
-        "max",
-        "bin",
-        "e1",
-        "Größe",
-        "x[1]:",
-        "流量",
-        "aux0",
-        "RHS",
-    ]
-    count = len(names)
-    region = box([0] * count, [1] * count, names) | box([2] * count, np.arange(count) + 3, names)
-    path = tmp_path / f"model.{ending}"
-    written = region.to_milp().write(path, minimize=-np.ones(count))
-    model = highspy.Highs()
-    model.silent()
-    assert model.readModel(str(path)) == highspy.HighsStatus.kOk
-    model.run()
-    solution = dict(zip(model.getLp().col_names_, model.getSolution().col_value, strict=True))
-    assert [solution[written[name]] for name in names] == pytest.approx(np.arange(count) + 3)
-    assert written["a_b"] == "a_b"

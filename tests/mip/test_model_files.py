@@ -1,5 +1,7 @@
 """Written files, read back by real solvers."""
 
+from functools import cache
+
 import model_trials
 import numpy as np
 import pytest
@@ -35,13 +37,25 @@ ODD_NAMES = [
 ]
 
 
-@every_reader
-@every_format
-def test_any_names_are_read_back(read, ending, tmp_path):
+@pytest.fixture(scope="module")
+def oddly_named():
     names = [*KEYWORDS.split(), *ODD_NAMES]
     tops = np.arange(len(names)) + 3.0
-    region = box(0 * tops, 1, names) | box(2, tops, names)
-    written = region.to_milp().write(path := tmp_path / f"model{ending}", -np.ones(len(names)))
+    return names, tops, (box(0 * tops, 1, names) | box(2, tops, names)).to_milp()
+
+
+@cache
+def formulated(seed):
+    """A random rule and its program, made once for all readers."""
+    trial = model_trials.draw_trial(seed)
+    return trial, trial.case.region.to_milp(bounds=trial.bounds)
+
+
+@every_reader
+@every_format
+def test_any_names_are_read_back(read, ending, tmp_path, oddly_named):
+    names, tops, program = oddly_named
+    written = program.write(path := tmp_path / f"model{ending}", -np.ones(len(names)))
     value, solution = read(path)
     assert value == pytest.approx(-tops.sum())
     assert [solution[written[name]] for name in names] == pytest.approx(tops)
@@ -71,9 +85,8 @@ def test_binaries_bounds_and_objectives_are_read_back(read, ending, tmp_path):
 
 def outcome(read, path, seed):
     """How a random rule fares in a file, as `model_trials.outcome` tells it."""
-    trial = model_trials.draw_trial(seed)
     try:
-        program = trial.case.region.to_milp(bounds=trial.bounds)
+        trial, program = formulated(seed)
         written = program.write(path, np.array(trial.cost, dtype=float))
     except ValueError as error:
         return model_trials.refusal(error)

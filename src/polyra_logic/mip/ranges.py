@@ -24,8 +24,8 @@ from polyra_logic.tree.region import Region
 BoundsLike: TypeAlias = Mapping[str, tuple[float | None, float | None]] | tuple[Any, Any] | None
 """`lo, hi` by name, or for all variables at once. None stands for no bound."""
 
-# A budget on time alone: 200 steps for each end of a variable. Beyond it the search for exact bounds
-# gives way to a looser box, which makes a big-M larger but never wrong.
+# A budget on time alone: 200 steps for each end of a variable. Beyond it the search for exact
+# bounds gives way to a looser box, which makes a big-M larger but never wrong.
 _STEPS_PER_VARIABLE = 400
 _BAD_BOUNDS = "bounds must be (lo, hi), or map names to (lo, hi)"
 

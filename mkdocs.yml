@@ -5,6 +5,7 @@ nav:
   - index.md
   - learned-rules.md
   - rules.md
+  - decision-tables.md
   - swarms.md
   - trust-regions.md
   - estimators.md

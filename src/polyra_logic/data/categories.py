@@ -10,7 +10,7 @@ from polyra_logic.data.cells import CellError, as_series, cells_of, is_empty, is
 
 Value: TypeAlias = str | bool
 
-EMPTY = -1
+EMPTY = -1  # as an index, it picks the entry appended after the values
 _BOOLEANS = {"false": False, "true": True}
 
 

@@ -13,7 +13,7 @@ Cells: TypeAlias = NDArray[Any]
 """A vector of the column's own type. An empty cell is NaN, None or masked."""
 
 _ADVICE = "leave the column out, or convert it to numbers"
-_SHOWN_CHARACTERS = 40
+_SHOWN_CHARACTERS = 40  # half a line of a message
 
 
 class CellError(ValueError):

@@ -27,7 +27,7 @@ _PANDAS_INDEX = re.compile(r"|Unnamed: 0(\.\d+)?|__index_level_\d+__")
 _DATE = re.compile(r"\d{1,4}([-/. ])(\d\d?|[^\W\d]{3,})\1\d{1,4}\b|\d\d?:\d\d|\d{4}-\d\d$")
 _JUDGED_CELLS = 2000  # of each column, evenly spread; they tell a share to about 1%
 MAX_CATEGORIES = 50  # a longer list of values is no longer a rule that people read
-_MIN_COUNTER_ROWS = 3
+_MIN_COUNTER_ROWS = 3  # two whole numbers are often consecutive by chance
 _MIN_SHUFFLED_COUNTER_ROWS = 20  # a few small counts may well be 1 to n by chance
 
 

@@ -13,7 +13,8 @@ from polyra_logic.data.tables import Table, training_rows
 
 Result = TypeVar("Result")
 
-_CELLS_PER_BLOCK = 1 << 19
+_CELLS_PER_BLOCK = 1 << 19  # 4 MiB of floats
+# Results merged in one task: more make fewer tasks, and hold more in one worker's memory.
 _FAN_IN = 8
 
 

@@ -28,11 +28,11 @@ from polyra_logic.tree.build import polyhedron_of
 from polyra_logic.tree.nodes import FALSE, And, Or, fold_tree, leaves, partition
 from polyra_logic.tree.region import Region
 
-FEW_COLUMNS = 4
+FEW_COLUMNS = 4  # in more, cells have so many corners that estimates usually win
 # Budgets count comparisons of a corner with a plane, each of which takes about a microsecond.
 _WORK_IN_FEW_COLUMNS = 100_000_000
-_WORK = 2_000_000
-_FACES = 50_000
+_WORK = 2_000_000  # about two seconds, after which other methods take over
+_FACES = 50_000  # a cap on time, likewise
 
 
 class Dissection:

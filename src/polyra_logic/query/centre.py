@@ -22,8 +22,8 @@ from polyra_logic.tree.leaf import Leaf
 from polyra_logic.tree.nodes import And, Not, is_linear, operands
 from polyra_logic.tree.region import Region
 
-_CANDIDATES = 200
-_STARTS = 6
+_CANDIDATES = 200  # points drawn as possible starts, which are cheap to rank
+_STARTS = 6  # the best of them; growing a ball from each takes many programs
 _MAX_OBSTACLES = 400  # with more, the largest ball within one piece has to do
 
 

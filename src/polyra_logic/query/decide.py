@@ -29,8 +29,8 @@ from polyra_logic.tree.nodes import (
 )
 from polyra_logic.tree.region import MAX_STEPS, Region
 
-_FIRST_ROWS = 16
-_ROWS_TRIED = 2000
+_FIRST_ROWS = 16  # most training rows lie inside, so a few usually settle it
+_ROWS_TRIED = 2000  # this bounds the time lost where none is a witness
 _CASES_FOR_A_MEMBER, _STEPS_FOR_A_MEMBER = 8, 200  # a fraction of a second in all
 
 

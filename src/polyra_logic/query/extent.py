@@ -23,7 +23,7 @@ from polyra_logic.tree.leaf import spanning_points
 from polyra_logic.tree.nodes import And, Or, join, operands, partition
 from polyra_logic.tree.region import Region
 
-_STEPS_PER_OUTER_BOUND = 12
+_STEPS_PER_OUTER_BOUND = 12  # any step gives a valid bound; more only tighten an envelope
 
 
 def bounds(region: Region, max_steps: int) -> tuple[Floats, Floats]:

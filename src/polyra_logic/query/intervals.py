@@ -28,7 +28,9 @@ from polyra_logic.tree.region import Region
 Ends: TypeAlias = NDArray[np.complex128]
 """The starts in the first row, and the stops in the second."""
 
+# The ends of the line, which never belong to it.
 _FIRST, _LAST = complex(-np.inf, 1), complex(np.inf, 0)
+# No interval, and the whole line.
 _NOTHING, _EVERYTHING = np.empty((2, 0), dtype=complex), np.array([[_FIRST], [_LAST]])
 
 

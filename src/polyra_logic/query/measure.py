@@ -45,9 +45,9 @@ from polyra_logic.tree.nodes import (
 from polyra_logic.tree.region import Region
 
 _MAX_PIECES = 300  # with more, drawing around the region is cheaper than listing them
-_OVERLAP_DRAWS = 1 << 15
-_MAX_BATCH = 1 << 18
-_SPARE_SHARE, _SPARE_POINTS = 0.01, 8
+_OVERLAP_DRAWS = 1 << 15  # they tell a share to about 0.3%
+_MAX_BATCH = 1 << 18  # spare points drawn at once, which bounds the memory
+_SPARE_SHARE, _SPARE_POINTS = 0.01, 8  # so that one more draw usually replaces the points that fail
 
 
 def volume(region: Region, random_state: Seed) -> Estimate:

@@ -20,8 +20,8 @@ from polyra_logic.tree.leaf import Leaf
 from polyra_logic.tree.nodes import leaves, training_rows_in
 from polyra_logic.tree.region import Missing, Region
 
-_CELLS_PER_READ = 1 << 22
-_CELLS_PER_BLOCK = 1 << 18
+_CELLS_PER_READ = 1 << 22  # 32 MiB of floats; a larger array is converted in parts
+_CELLS_PER_BLOCK = 1 << 18  # 2 MiB of floats
 
 
 def contains(

@@ -31,8 +31,9 @@ from polyra_logic.tree.nodes import And
 from polyra_logic.tree.objective import read_objective
 from polyra_logic.tree.region import MAX_STEPS, Region
 
-_STEPS_BETWEEN_DIVES = 200
+_STEPS_BETWEEN_DIVES = 200  # a dive finds points to prune with, but does not raise the bound
 _STEPS_BEFORE_DIVING = 50  # most written rules are solved by then
+# Searches for several objectives meet the same first cases; this bounds their memory.
 _CASES_REMEMBERED = 256
 
 

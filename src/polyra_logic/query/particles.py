@@ -24,13 +24,13 @@ from polyra_logic.query.circuit import remembered
 from polyra_logic.query.membership import holds
 from polyra_logic.tree.region import Region
 
-_TRIAL = 1 << 13
-_MAX_BATCH = 1 << 18
-_MIN_ACCEPTANCE = 0.004
-_REPLICAS = 16
-_KEPT_SHARE = 0.3
-_MAX_LEVELS = 400
-_CELLS_PER_BLOCK = 1 << 22
+_TRIAL = 1 << 13  # draws; about 33 hit at `_MIN_ACCEPTANCE`, which tells that rate to a fifth
+_MAX_BATCH = 1 << 18  # about 1,000 hit at `_MIN_ACCEPTANCE`, which tells a volume to 3%
+_MIN_ACCEPTANCE = 0.004  # rejection is exact, and so worth up to 250 draws for a point
+_REPLICAS = 16  # their scatter gives the standard error to about a fifth
+_KEPT_SHARE = 0.3  # the upper end of the usual 0.1 to 0.3, which loses fewer small islands
+_MAX_LEVELS = 400  # they reach a share of 1e-209, which is still a float
+_CELLS_PER_BLOCK = 1 << 22  # 32 MiB of floats
 
 
 class Particles:

@@ -24,8 +24,8 @@ from polyra_logic.tree.build import polyhedron_of
 from polyra_logic.tree.nodes import FALSE, And, operands, partition
 from polyra_logic.tree.region import MAX_STEPS, MAX_TERMS, Region
 
-_STEPS_PER_PIECE = 30
-_MAX_FREE_TERMS = 300
+_STEPS_PER_PIECE = 30  # a budget that leaves room for the empty cases met on the way to each piece
+_MAX_FREE_TERMS = 300  # past this, overlapping pieces multiply faster than their brevity is worth
 
 
 def polytopes(

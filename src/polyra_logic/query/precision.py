@@ -10,7 +10,7 @@ from polyra_geom.core.arrays import Bools, Floats, Ints
 from polyra_logic.data.cells import Cells, is_huge
 from polyra_logic.data.tables import Selection
 
-FULL_WIDTH = 8
+FULL_WIDTH = 8  # the bytes of a float64
 
 
 def float_widths(columns: Sequence[Cells] | Cells) -> Ints | None:

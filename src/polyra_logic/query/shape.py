@@ -22,6 +22,7 @@ from polyra_logic.tree.leaf import Leaf, spanning_points
 from polyra_logic.tree.nodes import And, join
 from polyra_logic.tree.region import Region
 
+# A budget that grows with `max_terms`, as each piece may meet several others.
 _MEETINGS_PER_PIECE = 10
 
 

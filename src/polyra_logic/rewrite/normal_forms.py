@@ -22,7 +22,7 @@ from polyra_logic.tree.nodes import (
 )
 from polyra_logic.tree.region import MAX_TERMS, Region
 
-_HALFSPACES_PER_TERM = 200
+_HALFSPACES_PER_TERM = 200  # so that `max_terms` also bounds the memory of long terms
 _WRITTEN_PER_TERM = 2000  # over all levels, since a deep chain writes its terms anew at each
 
 Term: TypeAlias = tuple[int, ...]

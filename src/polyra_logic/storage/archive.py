@@ -17,7 +17,7 @@ from polyra_logic.storage.polyra_json import from_polyra_json
 from polyra_logic.tree.nodes import And, Connective, Not, Or, fold_tree
 from polyra_logic.tree.region import Region
 
-FORMAT, VERSION = "polyra-logic", 2
+FORMAT, VERSION = "polyra-logic", 2  # a change of layout needs a new version
 MAX_FILE_BYTES = 16 << 30  # a file is read into memory whole
 MAX_JSON_BYTES = 256 << 20  # parsed, JSON takes several times its size
 

@@ -10,8 +10,9 @@ from polyra_geom.core.arrays import Floats, Ints
 from polyra_geom.core.jit import helper, kernel, larger
 from polyra_geom.core.primitives import project
 
+# Lines at a time; each has a value for every direction, and all should stay in the cache.
 _TILE = 64
-_SWEEPS = 4
+_SWEEPS = 4  # each is cheap, and leaves the caller fewer gaps to merge
 
 
 @helper

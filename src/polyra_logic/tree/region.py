@@ -32,7 +32,8 @@ Missing: TypeAlias = Literal["error", "allow", "reject"]
 Points: TypeAlias = Any
 """An array with a point in each row; for a region with categories, a mapping to columns."""
 
-MAX_TERMS = 10_000
+MAX_TERMS = 10_000  # a default budget: far more than anyone reads, and still quick to refuse
+# A default budget: each step is a linear program, so this is a matter of minutes.
 MAX_STEPS = 100_000
 
 _Method = TypeVar("_Method", bound="Callable[..., Any]")

@@ -14,11 +14,11 @@ from polyra_logic.data.names import summing_order
 if TYPE_CHECKING:
     from polyra_logic.tree.swarm import Swarm
 
-_MAX_SPLIT_COLUMNS = 4
-_MIN_SPLIT_ROWS = 256
+_MAX_SPLIT_COLUMNS = 4  # in more, a box of rows rules out too few members
+_MIN_SPLIT_ROWS = 256  # fewer do not repay splitting them into boxes
 _WORK_PER_THREAD = 1 << 21  # rows times members; less does not pay for starting a thread
 _WORK_PER_TASK = 1 << 28  # about a tenth of a second
-_CELLS_PER_TASK = 1 << 22
+_CELLS_PER_TASK = 1 << 22  # 32 MiB of floats
 
 
 def swarm_holds(swarm: Swarm, rows: Floats, n_jobs: int | None) -> Bools:

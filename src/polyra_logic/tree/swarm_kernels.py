@@ -11,10 +11,11 @@ from polyra_geom.core.jit import helper, kernel, larger
 from polyra_geom.core.primitives import aligned, bound_box, partition, project, span, unsigned
 from polyra_geom.core.tolerance import TINY
 
+# Rows at a time; each has a value for every direction, and all should stay in the cache.
 _TILE = 128
 _SPARE = 8  # places after a tile, of which two are used; eight keep its rows aligned
-_LEAF = 48
-_MAX_DEPTH = 48
+_LEAF = 48  # rows; smaller boxes rule out more members, and there are more of them to test
+_MAX_DEPTH = 48  # this bounds the stack where skewed values keep splitting unevenly
 
 
 @helper
@@ -103,7 +104,7 @@ def by_projecting(
     return inside
 
 
-_NOWHERE, _PARTLY, _EVERYWHERE = 0, 1, 2
+_NOWHERE, _PARTLY, _EVERYWHERE = 0, 1, 2  # where in a box a slab holds
 
 
 @helper

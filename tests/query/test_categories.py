@@ -222,3 +222,9 @@ def test_abstract_keeps_the_categories_and_the_rows():
     assert (rule.contains(table) >= region.contains(table)).all()
     assert rule.slice({"s": "new"}) == FALSE
     assert sum(map(len, rule.polytopes())) <= 7
+
+
+def test_a_vector_of_costs_may_skip_the_categories():
+    rule = one_of("s", "a") & (x <= 2)
+    for costs in ([3], [0, 3], {"x": 3}):
+        assert rule.maximize(costs).point == {"s": "a", "x": 2}

@@ -6,7 +6,7 @@ A search runs once, on the encoded region. What builds new regions goes case by 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sized
 from dataclasses import replace
 from itertools import product
 from typing import Any, NoReturn
@@ -287,7 +287,9 @@ def maximize(region: Region, objective: object, **options: Any) -> Optimum:
 
 def _posed(region: Region, objective: object) -> tuple[Region, Codebook, Linear]:
     """The encoded region over the objective's variables too, its codebook, and the objective."""
-    costs = read_objective(objective, _numeric_names(region), region._declared)
+    for_all = isinstance(objective, Sized) and len(objective) == len(region.variables)
+    names = region.variables if for_all else _numeric_names(region)
+    costs = read_objective(objective, names, region._declared)
     for name, cost in zip(costs.variables, costs.coefficients, strict=True):
         if cost and name in region._categories:
             raise ValueError(f"{name!r} is a category, so it cannot have a cost; slice() it")

@@ -46,18 +46,14 @@ class Codebook:
             return region
 
         def numeric(leaf: Region) -> Region:
-            if not isinstance(leaf, OneOf):
-                return leaf
-            chosen = set(leaf.values)
-            codes = (k for k, value in enumerate(self.values[leaf.name]) if value in chosen)
-            return cells(leaf.name, codes)
+            return cells(leaf.name, self.codes_of(leaf)) if isinstance(leaf, OneOf) else leaf
 
         return And._of([map_leaves(region, numeric)], region.variables, region._declared)
 
     def bounded(self, encoded: Region) -> Region:
         """An encoded region, with each of its categories kept to the cells of its codes."""
         names = [name for name in encoded.variables if name in self.values]
-        limits = [cells(name, sorted(self.all_codes(name))) for name in names]
+        limits = [cells(name, self.all_codes(name)) for name in names]
         return And._of([encoded, *limits], encoded.variables, encoded._declared)
 
     def select(self, region: Region, X: Table) -> Selection:
@@ -67,6 +63,11 @@ class Codebook:
     def all_codes(self, name: str) -> frozenset[int]:
         """A category's codes, with the one for unlisted values."""
         return frozenset(range(len(self.values[name]) + 1))
+
+    def codes_of(self, leaf: OneOf) -> frozenset[int]:
+        """The codes of a leaf's values."""
+        listed = set(leaf.values)
+        return frozenset(k for k, value in enumerate(self.values[leaf.name]) if value in listed)
 
     def codes(self, name: str, numbers: Floats) -> Ints:
         """The code of the cell in which each number lies."""
@@ -107,9 +108,9 @@ def encode(region: Region) -> tuple[Region, Codebook]:
 
 
 def cells(name: str, codes: Iterable[int]) -> Region:
-    """The cells of some rising codes, with one pair of halfspaces for each run of them."""
+    """The cells of some codes, with one pair of halfspaces for each run of them."""
     runs: list[list[int]] = []
-    for code in codes:
+    for code in sorted(codes):
         if runs and runs[-1][1] == code - 1:
             runs[-1][1] = code
         else:

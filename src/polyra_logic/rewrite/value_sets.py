@@ -39,8 +39,7 @@ class Literal(NamedTuple):
 
     def codes(self, codebook: Codebook) -> frozenset[int]:
         """The codes at which it holds."""
-        values, listed = codebook.values[self.leaf.name], set(self.leaf.values)
-        found = frozenset(code for code, value in enumerate(values) if value in listed)
+        found = codebook.codes_of(self.leaf)
         return codebook.all_codes(self.leaf.name) - found if self.negated else found
 
 
@@ -117,7 +116,7 @@ def fixed(region: Region, codes: Mapping[str, int], codebook: Codebook) -> Regio
     def decide(leaf: Region) -> Region:
         if not (isinstance(leaf, OneOf) and leaf.name in codes):
             return leaf
-        return TRUE if codes[leaf.name] in Literal(leaf, False).codes(codebook) else FALSE
+        return TRUE if codes[leaf.name] in codebook.codes_of(leaf) else FALSE
 
     return simplify(map_leaves(region, decide))
 
@@ -155,7 +154,7 @@ def too_many_cases(max_terms: int) -> BudgetError:
 def _indistinct_codes(region: Region, name: str, codebook: Codebook) -> Iterator[frozenset[int]]:
     """Groups of codes that no leaf tells apart."""
     tested = (leaf for leaf in leaves(region) if isinstance(leaf, OneOf) and leaf.name == name)
-    sets = [Literal(leaf, False).codes(codebook) for leaf in tested]
+    sets = [codebook.codes_of(leaf) for leaf in tested]
     groups: dict[tuple[bool, ...], list[int]] = {}
     for code in sorted(codebook.all_codes(name)):
         groups.setdefault(tuple(code in codes for codes in sets), []).append(code)

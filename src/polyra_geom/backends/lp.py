@@ -24,7 +24,7 @@ class LPBackend:
         self.exact_witnesses = exact_witnesses
 
     def is_empty(self, polyhedron: Polyhedron) -> Verdict:
-        """Whether no point meets every row."""
+        """Whether no point meets every halfspace."""
         found = find_interior(polyhedron)
         if isinstance(found, Conflict):
             return Verdict(True, conflict=found.halfspaces)
@@ -34,5 +34,5 @@ class LPBackend:
         return Verdict(False, snapped_anywhere(polyhedron, found.point, polyhedron.contains))
 
     def needed_rows(self, polyhedron: Polyhedron) -> Bools:
-        """A mask of rows that give the same set, none of them redundant."""
+        """A mask of halfspaces that give the same set, none of them redundant."""
         return needed_halfspaces(polyhedron)

@@ -12,9 +12,9 @@ class Backend(Protocol):
     """Two questions about one convex set. Every decision about a tree is built from them."""
 
     def is_empty(self, polyhedron: Polyhedron) -> Verdict:
-        """Whether no point meets every row. A no comes with a witness."""
+        """Whether no point meets every halfspace. A no comes with a witness."""
         ...
 
     def needed_rows(self, polyhedron: Polyhedron) -> Bools:
-        """A mask of rows that give the same non-empty set, none of them redundant."""
+        """A mask of halfspaces that give the same non-empty set, none of them redundant."""
         ...

@@ -29,8 +29,8 @@ class SampleBackend:
         if not len(polyhedron):
             return Verdict(False, np.zeros(polyhedron.dimension))
         rng = np.random.default_rng(self._seed)
-        rows, columns = balance(polyhedron.A, polyhedron.b)
-        A, b = rows[:, None] * polyhedron.A * columns, rows * polyhedron.b
+        factors, columns = balance(polyhedron.A, polyhedron.b)
+        A, b = factors[:, None] * polyhedron.A * columns, factors * polyhedron.b
         length = np.linalg.norm(A, axis=1)
         length[length == 0] = 1
         A, b = A / length[:, None], b / length
@@ -53,6 +53,6 @@ class SampleBackend:
         return Verdict(True, proven=False)
 
     def needed_rows(self, polyhedron: Polyhedron) -> Bools:
-        """A mask of the rows that were seen to exclude a point by themselves."""
+        """A mask of the halfspaces that were seen to exclude a point by themselves."""
         everything = np.ones(len(polyhedron), dtype=bool)
         return drop_one_by_one(polyhedron, everything, everything, self.is_empty)

@@ -1,1 +1,4 @@
-"""The polyra command."""
+"""The polyra command.
+
+No other package imports it.
+"""

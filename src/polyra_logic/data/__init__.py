@@ -1,1 +1,5 @@
-"""Tables, their columns and cells, the names of variables, and checks of options."""
+"""Tables, their columns and cells, the names of variables, and checks of options.
+
+Other packages may use `categories`, `cells`, `columns`, `names`, `options`, `partitions` and
+`tables`.
+"""

@@ -1,4 +1,7 @@
-"""scikit-learn estimators. Each is a thin layer over regions, and exposes the ones that it fits."""
+"""scikit-learn estimators. Each is a thin layer over regions, and exposes the ones that it fits.
+
+Other packages may use only the names below.
+"""
 
 from polyra_logic.estimators.classifier import SwarmClassifier
 from polyra_logic.estimators.clusterer import SwarmClusterer

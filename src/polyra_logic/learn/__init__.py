@@ -1,1 +1,4 @@
-"""From data to a region."""
+"""From data to a region.
+
+Other packages may use `hull`, `relatives`, `rule`, `scores` and `swarm`.
+"""

@@ -1,1 +1,4 @@
-"""Regions as constraints of mixed-integer programs."""
+"""Regions as constraints of mixed-integer programs.
+
+Other packages may use `constraint`, `formulation`, `program`, `ranges` and `solutions`.
+"""

@@ -136,7 +136,7 @@ def halfspaces_among(nodes: Iterable[Region]) -> list[Halfspace]:
 def outline(region: Region) -> Convex | None:
     """A polyhedron around a region that takes no search; None if that is empty already."""
     brancher = remembered(region, Brancher)
-    planes = brancher.start().rows
+    planes = brancher.start().polyhedron
     return Convex.of(Polyhedron(brancher.in_region_order(planes.A), planes.b, planes.strict))
 
 

@@ -1,1 +1,4 @@
-"""Pictures of regions."""
+"""Pictures of regions.
+
+Other packages may use `draw`.
+"""

@@ -29,13 +29,13 @@ from polyra_logic.tree.region import Region
 
 @dataclass(frozen=True)
 class Branch:
-    """One case. Each row and clause remembers the level of the choice that brought it in."""
+    """One case. Each halfspace and clause remembers the level of the choice that added it."""
 
-    rows: Polyhedron
-    row_levels: Ints
+    polyhedron: Polyhedron
+    levels: Ints
     clauses: dict[int, int]
     settled: dict[int, Bools]
-    """For each leaf that must hold, those of its own clauses that the rows already meet."""
+    """For each leaf that must hold, those of its own clauses that the polyhedron meets."""
     level: int = 0
     lattice: Lattice = Lattice()  # noqa: RUF009 (it is immutable)
 
@@ -60,7 +60,7 @@ class Brancher(Circuit):
         """The nodes about whole numbers, which can be split without end."""
 
     @cached_property
-    def _row_scale(self) -> Floats:
+    def _halfspace_scale(self) -> Floats:
         return balance(self.halfspaces.A, self.halfspaces.b)[0]
 
     def start(self, literals: Iterable[int] | None = None) -> Branch:
@@ -74,7 +74,7 @@ class Brancher(Circuit):
         return array[..., self._restore]
 
     def assume(self, branch: Branch, literals: Iterable[int], *extra: Polyhedron) -> Branch:
-        """The branch with some literals and rows added at its present level."""
+        """The branch with some literals and halfspaces added at its present level."""
         clauses, settled, parts = dict(branch.clauses), dict(branch.settled), list(extra)
         planes, seen, stack = [], set(), list(literals)[::-1]
         while stack:
@@ -94,9 +94,11 @@ class Brancher(Circuit):
                     clauses.setdefault(literal, branch.level)
         if planes:
             parts.insert(0, self._planes(np.array(planes)))
-        rows = branch.rows.intersect(*parts) if parts else branch.rows
-        levels = np.append(branch.row_levels, np.full(len(rows) - len(branch.rows), branch.level))
-        return Branch(rows, levels, clauses, settled, branch.level, branch.lattice)
+        polyhedron = branch.polyhedron.intersect(*parts) if parts else branch.polyhedron
+        levels = np.append(
+            branch.levels, np.full(len(polyhedron) - len(branch.polyhedron), branch.level)
+        )
+        return Branch(polyhedron, levels, clauses, settled, branch.level, branch.lattice)
 
     def is_conjunction(self, literal: int) -> bool:
         """Whether a literal is an And, or a negated Or."""
@@ -113,19 +115,21 @@ class Brancher(Circuit):
         leaf, negated = self.leaves.get(max(literal, ~literal), (None, False))
         return leaf if negated == (literal < 0) else None
 
-    def ranges(self, leaf: Leaf, rows: Polyhedron) -> Ranges:
+    def ranges(self, leaf: Leaf, polyhedron: Polyhedron) -> Ranges:
         """How far a polyhedron reaches along directions over a leaf's variables."""
-        return lambda directions: ranges_over(rows, widen(directions, leaf.variables, self.names))
+        return lambda directions: ranges_over(
+            polyhedron, widen(directions, leaf.variables, self.names)
+        )
 
-    def cases_outside(self, leaf: Leaf, rows: Polyhedron, point: Floats) -> Iterator[Case]:
-        """A leaf's complement within some rows, over this circuit's variables."""
-        for case in leaf.split_outside(self._own(leaf, point), self.ranges(leaf, rows)):
+    def cases_outside(self, leaf: Leaf, polyhedron: Polyhedron, point: Floats) -> Iterator[Case]:
+        """A leaf's complement within a polyhedron, over this circuit's variables."""
+        for case in leaf.split_outside(self._own(leaf, point), self.ranges(leaf, polyhedron)):
             yield Case(self.widened(case.polyhedron, leaf), case.clause)
 
     def depths(self, branch: Branch, points: Floats, unit: Floats | None = None) -> Floats:
         """By node and point: positive where the node is false, and more so the farther off."""
         planes, depths = self.halfspaces, np.empty((self.size, len(points)))
-        scale = self._row_scale if unit is None else 1 / (np.abs(planes.A) @ unit + TINY)
+        scale = self._halfspace_scale if unit is None else 1 / (np.abs(planes.A) @ unit + TINY)
         distance = np.abs(planes.A @ points.T - planes.b[:, None]) * scale[:, None] + TINY
         holds = satisfied(planes.A, planes.b, planes.strict, points)
         depths[: len(planes)] = np.where(holds, -distance, distance)
@@ -144,7 +148,7 @@ class Brancher(Circuit):
         literals = np.fromiter(branch.clauses, np.intp)
         broken = signed(depths, literals)
         if broken.max() <= 0:
-            doubtful = self._in_doubt(branch, depths, self._close_planes(branch.rows, point))
+            doubtful = self._in_doubt(branch, depths, self._close_planes(branch.polyhedron, point))
             return Violation(doubtful[0], point, depths=depths) if doubtful else None
         if self.periodic:  # the other clauses may end what would go on for ever
             last = np.isin(np.maximum(literals, ~literals), self.periodic)
@@ -155,8 +159,8 @@ class Brancher(Circuit):
         return Violation(literal, point, int(clause), depths)
 
     def leaf_in_doubt(self, branch: Branch, point: Floats) -> Violation | None:
-        """For a witness that misses its flat rows: a clause whose leaf it may not really meet."""
-        if not (self.leaves and branch.clauses) or branch.rows.contains(point)[0]:
+        """For a witness that misses its equalities: a clause whose leaf it may not really meet."""
+        if not (self.leaves and branch.clauses) or branch.polyhedron.contains(point)[0]:
             return None
         doubts = {
             node: leaf.clauses_in_doubt(self._own(leaf, point))
@@ -184,10 +188,10 @@ class Brancher(Circuit):
         doubtful = self._in_doubt(rest, depths, np.array(self.periodic))
         return Violation(doubtful[0], point, depths=depths) if doubtful else None
 
-    def _close_planes(self, rows: Polyhedron, point: Floats) -> Ints:
+    def _close_planes(self, polyhedron: Polyhedron, point: Floats) -> Ints:
         """The point stands for an exact one, which may lie on either side of these planes."""
         A, b = self.halfspaces.A, self.halfspaces.b
-        margin = 2 * max(1, excess_share(rows, point)) * noise(A, b, point)
+        margin = 2 * max(1, excess_share(polyhedron, point)) * noise(A, b, point)
         return np.flatnonzero(~(np.abs(A @ point - b) > margin))
 
     def _in_doubt(self, branch: Branch, depths: Floats, unknown: Ints) -> list[int]:
@@ -223,34 +227,34 @@ class Brancher(Circuit):
         if node in self.periodic:
             branch, literal, cutter = self._best_whole_sum(branch, broken)
         if (leaf := self.leaf_to_meet(literal)) is None:
-            cases = self.cases_outside(cutter, branch.rows, broken.point)
+            cases = self.cases_outside(cutter, branch.polyhedron, broken.point)
         else:
             own = cutter.split(self._own(cutter, broken.point), broken.clause)
-            cases = (Case(self.widened(rows, cutter), clause) for rows, clause in own)
-        for rows, clause in cases:
+            cases = (Case(self.widened(polyhedron, cutter), clause) for polyhedron, clause in own)
+        for polyhedron, clause in cases:
             after = branch
             if clause is None and node in self.periodic:
                 after = replace(branch, lattice=branch.lattice.deeper())
             elif clause is not None and (leaf is None or leaf is cutter):
                 after = self.without(branch, literal, None if leaf is None else clause)
-            yield self.assume(after, (), rows)
+            yield self.assume(after, (), polyhedron)
 
     def _best_whole_sum(self, branch: Branch, broken: Violation) -> tuple[Branch, int, Leaf]:
         """The branch made ready, the clause to split, and the leaf whose cases do that best."""
-        kept = branch.rows.tightest()  # splits on one sum would pile up
-        rows, lattice = branch.rows.take(kept), branch.lattice
-        branch = replace(branch, rows=rows, row_levels=branch.row_levels[kept])
+        kept = branch.polyhedron.tightest()  # splits on one sum would pile up
+        polyhedron, lattice = branch.polyhedron.take(kept), branch.lattice
+        branch = replace(branch, polyhedron=polyhedron, levels=branch.levels[kept])
         known = [met for k in branch.settled if (met := self.leaf_to_meet(k)) is not None]
         if (leaf := self.leaf_to_meet(broken.literal)) is None:
             leaf = self.leaves[max(broken.literal, ~broken.literal)][0]
-            twin = thin_twin(leaf, known, rows, self.names) if lattice.depth else leaf
+            twin = thin_twin(leaf, known, polyhedron, self.names) if lattice.depth else leaf
             return branch, broken.literal, twin
-        branch = replace(branch, lattice=lattice.fitted(known, rows, self.names))
+        branch = replace(branch, lattice=lattice.fitted(known, polyhedron, self.names))
         # Sums that must not be whole seldom break, yet one of them may be why the search goes on.
         for literal in branch.clauses if lattice.depth and branch.lattice is not lattice else ():
             if (node := max(literal, ~literal)) in self.periodic and literal not in branch.settled:
                 negated = self.leaves[node][0]
-                if (twin := thin_twin(negated, known, rows, self.names)) is not negated:
+                if (twin := thin_twin(negated, known, polyhedron, self.names)) is not negated:
                     return branch, literal, twin
         return (
             branch,
@@ -277,20 +281,22 @@ class Brancher(Circuit):
         lengths = (np.abs(planes.b) + np.abs(planes.A @ point))[crosses] / rate[crosses]
         return float(lengths.max(initial=0))
 
-    def widened(self, rows: Polyhedron, leaf: Leaf) -> Polyhedron:
-        """Rows over a leaf's variables, as rows over this circuit's."""
+    def widened(self, polyhedron: Polyhedron, leaf: Leaf) -> Polyhedron:
+        """Halfspaces over a leaf's variables, as halfspaces over this circuit's."""
         if leaf.variables == self.names:
-            return rows
-        return Polyhedron(widen(rows.A, leaf.variables, self.names), rows.b, rows.strict)
+            return polyhedron
+        return Polyhedron(
+            widen(polyhedron.A, leaf.variables, self.names), polyhedron.b, polyhedron.strict
+        )
 
     def _own(self, leaf: Leaf, points: Floats) -> Floats:
         return points[..., positions(leaf.variables, self.names)]
 
     def _planes(self, literals: Ints) -> Polyhedron:
         negated = literals < 0
-        rows, sign, planes = np.maximum(literals, ~literals), 1 - 2 * negated, self.halfspaces
-        A, b = planes.A[rows] * sign[:, None], planes.b[rows] * sign
-        return Polyhedron(A, b, planes.strict[rows] ^ negated)
+        places, sign, planes = np.maximum(literals, ~literals), 1 - 2 * negated, self.halfspaces
+        A, b = planes.A[places] * sign[:, None], planes.b[places] * sign
+        return Polyhedron(A, b, planes.strict[places] ^ negated)
 
 
 def signed(depths: Floats, literals: Ints) -> Floats:

@@ -35,8 +35,8 @@ def center(region: Region) -> Ball:
     if witness is None:
         raise EmptyError("the region is empty, so it has no centre")
     region = expand_hulls(region)
-    if (rows := as_polyhedron(region)) is not None:
-        return largest_ball(rows)
+    if (polyhedron := as_polyhedron(region)) is not None:
+        return largest_ball(polyhedron)
     pieces = polytopes(region) if is_linear(region) else []
     balls = [largest_ball(piece) for piece in pieces]
     if pieces and len(connected_groups(pieces)) == len(pieces):

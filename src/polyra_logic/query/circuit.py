@@ -38,7 +38,7 @@ class Circuit:
 
     Attributes:
         names: The region's variables in summing order, which is `order`.
-        halfspaces: Row `i` is node `i`.
+        halfspaces: Halfspace `i` is node `i`.
         leaves: For the node of each other leaf, the leaf and whether it is negated.
         junctions: For each other node, its kind and its children.
     """

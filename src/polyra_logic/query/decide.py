@@ -68,28 +68,26 @@ class Search:
         self.backend: Backend = resolve_backend(backend)
         self.budget = budget or Budget()
 
-    def is_convex_empty(self, rows: Polyhedron) -> Verdict:
+    def is_convex_empty(self, polyhedron: Polyhedron) -> Verdict:
         """The backend's verdict, paid for from the budget."""
         self.budget.spend()
-        return self.backend.is_empty(rows)
+        return self.backend.is_empty(polyhedron)
 
     def is_empty(self, start: Branch) -> Verdict:
         """Whether a branch holds no point. A witness is in summing order."""
         return next(self.cases(start))[0]
 
     def cases(self, start: Branch) -> Iterator[tuple[Verdict, Polyhedron]]:
-        """A witness and the rows of each convex case that has one; last, that no more are left."""
+        """Each convex case that has a witness, after that witness; last, that no more are left."""
         clauses = dict.fromkeys(start.clauses, 0)
-        branch: Branch | None = replace(
-            start, row_levels=0 * start.row_levels, clauses=clauses, level=0
-        )
+        branch: Branch | None = replace(start, levels=0 * start.levels, clauses=clauses, level=0)
         choices: list[_Choice] = []
         proven = True
         while branch is not None:
-            verdict, blame = self.is_convex_empty(branch.rows), None
+            verdict, blame = self.is_convex_empty(branch.polyhedron), None
             if verdict:
                 proven &= verdict.proven
-                blamed = branch.row_levels[
+                blamed = branch.levels[
                     slice(None) if verdict.conflict is None else verdict.conflict
                 ]
                 blame = sum(1 << level for level in set(blamed.tolist()))
@@ -99,7 +97,7 @@ class Search:
                 broken = broken or self.brancher.leaf_in_doubt(branch, verdict.witness)
                 every_level = (2 << branch.level) - 1
                 if broken is None:
-                    yield Verdict(False, verdict.witness), branch.rows
+                    yield Verdict(False, verdict.witness), branch.polyhedron
                     blame = every_level
                 else:
                     cause = 1 << branch.clauses[broken.literal]
@@ -110,7 +108,7 @@ class Search:
                         cause = every_level  # each earlier choice had a say in the cases
                     choices.append(_Choice(self.brancher.split(branch, broken), cause))
             branch = _next_branch(choices, blame)
-        yield Verdict(True, proven=proven), start.rows
+        yield Verdict(True, proven=proven), start.polyhedron
 
 
 def _next_branch(choices: list[_Choice], blame: int | None) -> Branch | None:
@@ -134,7 +132,7 @@ def is_empty(region: Region, backend: BackendLike = None, max_steps: int = MAX_S
     if (row := _training_witness(region)) is not None:
         return Verdict(False, row)
     cases = search.cases(search.brancher.start())
-    verdict, rows = next(cases)
+    verdict, polyhedron = next(cases)
     if verdict.witness is None:
         return verdict
     restore = search.brancher.in_region_order
@@ -145,7 +143,7 @@ def is_empty(region: Region, backend: BackendLike = None, max_steps: int = MAX_S
     # A flat case may hold no floating-point number where a later case does.
     search.budget = Budget(_STEPS_FOR_A_MEMBER)
     with suppress(BudgetError):
-        for found, case in islice(chain([(verdict, rows)], cases), _CASES_FOR_A_MEMBER):
+        for found, case in islice(chain([(verdict, polyhedron)], cases), _CASES_FOR_A_MEMBER):
             if (point := found.witness) is not None and (
                 inside(point[None])
                 or inside((point := snapped_anywhere(case, point, inside))[None])

@@ -59,11 +59,11 @@ def _written_pieces(region: Region) -> list[Polyhedron] | None:
 def envelope(region: Region) -> Convex | None:
     """A bounded polyhedron, in summing order, around a region; None if the region is empty."""
     brancher, budget = remembered(region, Brancher), Budget()
-    rows = brancher.start().rows
-    convex = Convex.of(rows)
+    polyhedron = brancher.start().polyhedron
+    convex = Convex.of(polyhedron)
     if convex is None or convex.is_bounded:
         return convex
-    axes = np.vstack([np.eye(rows.dimension), -np.eye(rows.dimension)])
+    axes = np.vstack([np.eye(polyhedron.dimension), -np.eye(polyhedron.dimension)])
     least = []
     for axis in axes:
         bound = -math.inf
@@ -77,7 +77,7 @@ def envelope(region: Region) -> Convex | None:
             name = listed([brancher.names[int(np.argmax(axis != 0))]])
             raise UnboundedError(f"the region is unbounded in {name}; add a limit for it")
         least.append(bound)
-    return Convex.of(rows.intersect(Polyhedron(-axes, -np.array(least))))
+    return Convex.of(polyhedron.intersect(Polyhedron(-axes, -np.array(least))))
 
 
 def is_endless_in_volume(region: Region) -> bool:

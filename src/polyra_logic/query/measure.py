@@ -13,13 +13,14 @@ from polyra_geom.core.arrays import Bools, Floats, Seed, generator
 from polyra_geom.core.parallel import one_blas_thread
 from polyra_geom.points.point_hull import PointHull
 from polyra_geom.polytope.body import Body
+from polyra_geom.polytope.cells import FEW_COLUMNS, Dissection
 from polyra_geom.polytope.closures import nearly_contains
 from polyra_geom.polytope.contacts import near_pairs
 from polyra_geom.solve.convex import Convex
 from polyra_logic.data.names import listed, positions
 from polyra_logic.data.options import check_count
 from polyra_logic.query.branching import Brancher
-from polyra_logic.query.cells import FEW_COLUMNS, Dissection
+from polyra_logic.query.cells import dissection_of
 from polyra_logic.query.circuit import remembered
 from polyra_logic.query.decide import is_empty
 from polyra_logic.query.extent import envelope, is_endless_in_volume
@@ -238,7 +239,7 @@ def _outside_all(pieces: list[Body], points: Floats) -> Bools:
 
 def _dissection(region: Region) -> Dissection | None:
     """None for leaves other than halfspaces, and for a polyhedron, which is one cell already."""
-    return Dissection(region) if is_linear(region) and as_polyhedron(region) is None else None
+    return dissection_of(region) if is_linear(region) and as_polyhedron(region) is None else None
 
 
 def _widest_pieces(

@@ -82,7 +82,7 @@ def descend(
     for step in count(1):
         children = []
         for branch in branches:
-            if (convex := convex_of(branch.rows)) is not None:
+            if (convex := convex_of(branch.polyhedron)) is not None:
                 found = relax(convex)
                 children.append((found.rank, -branch.level, next(ticket), branch, found))
             yield Progress(best, bound)

@@ -58,7 +58,7 @@ def polytopes(
 
 
 def as_polyhedron(region: Region) -> Polyhedron | None:
-    """The region's rows, if it is an And of halfspaces."""
+    """The region's polyhedron, if it is an And of halfspaces."""
     return remembered(region, _as_polyhedron)
 
 
@@ -77,7 +77,7 @@ def to_inequalities(region: Region) -> tuple[Floats, Floats]:
 
 
 def _as_convex(region: Region) -> Polyhedron:
-    """The rows of the tree that hold everywhere in the region, if they enclose nothing else."""
+    """The tree's halfspaces that hold everywhere in the region, if they enclose nothing else."""
     region = remembered(region, expand_hulls)
     if (written := as_polyhedron(region)) is not None:
         return written
@@ -85,8 +85,8 @@ def _as_convex(region: Region) -> Polyhedron:
     search = Search(region, budget=Budget(MAX_STEPS + _STEPS_PER_PIECE * brancher.size))
     if search.is_empty(brancher.start()):
         return Polyhedron(np.zeros((1, len(region.variables))), [-1])
-    rows = brancher.halfspaces.intersect(*(_cells(search) if brancher.leaves else ()))
-    hull = _valid_rows(search, rows)
+    polyhedron = brancher.halfspaces.intersect(*(_cells(search) if brancher.leaves else ()))
+    hull = _valid_halfspaces(search, polyhedron)
     if search.is_empty(brancher.assume(brancher.start([~brancher.root]), (), hull)):
         hull = hull.take(search.backend.needed_rows(hull))
         return Polyhedron(brancher.in_region_order(hull.A), hull.b, hull.strict)
@@ -96,39 +96,42 @@ def _as_convex(region: Region) -> Polyhedron:
     )
 
 
-def _valid_rows(search: Search, rows: Polyhedron) -> Polyhedron:
-    """The rows that all of the region meets. A point that breaks one settles all that it breaks."""
-    brancher, valid = search.brancher, np.ones(len(rows), dtype=bool)
+def _valid_halfspaces(search: Search, polyhedron: Polyhedron) -> Polyhedron:
+    """The halfspaces that hold all of the region. One point settles all that it breaks."""
+    brancher, valid = search.brancher, np.ones(len(polyhedron), dtype=bool)
     whole = brancher.start()
-    # Of parallel rows the outermost comes first, since its witness breaks the most.
-    for row in np.lexsort([-rows.b, *rows.A.T]).tolist():
-        if valid[row]:
-            point = search.is_empty(brancher.assume(whole, (), rows.beyond(row))).witness
+    # Of parallel halfspaces the outermost comes first, since its witness breaks the most.
+    for k in np.lexsort([-polyhedron.b, *polyhedron.A.T]).tolist():
+        if valid[k]:
+            point = search.is_empty(brancher.assume(whole, (), polyhedron.beyond(k))).witness
             if point is not None:
-                valid &= rows.A @ point - rows.b <= len(point) * noise(rows.A, rows.b, point)
-                valid[row] = False
-    return rows.take(valid)
+                A, b = polyhedron.A, polyhedron.b
+                valid &= A @ point - b <= len(point) * noise(A, b, point)
+                valid[k] = False
+    return polyhedron.take(valid)
 
 
 def _cells(search: Search) -> Iterator[Polyhedron]:
     brancher = search.brancher
-    # Pieces that may overlap have fewer rows, but where Ors multiply there are far more of them.
+    # Pieces that may overlap are shorter, but where Ors multiply there are far more of them.
     overlap = "freely" if _count_terms(brancher) <= _MAX_FREE_TERMS else "little"
     stack = [iter([brancher.start()])]
     while stack:
         branch = next(stack[-1], None)
         if branch is None:
             stack.pop()
-        elif (witness := search.is_convex_empty(branch.rows).witness) is not None:
+        elif (witness := search.is_convex_empty(branch.polyhedron).witness) is not None:
             if len(branch.clauses) > 1:  # on a flat piece, a witness can break them by rounding
-                branch = _without_met(brancher, branch, _is_among(brancher.halfspaces, branch.rows))
+                branch = _without_met(
+                    brancher, branch, _is_among(brancher.halfspaces, branch.polyhedron)
+                )
             broken = brancher.violation(branch, witness)
             if broken is None or (broken.literal not in branch.settled and overlap == "freely"):
                 branch, broken = _clause_that_cuts(search, branch, witness)
             elif broken.depths is not None and not brancher.leaves:
                 broken = broken._replace(literal=_narrowest_clause(brancher, branch, broken.depths))
             if broken is None:
-                yield branch.rows
+                yield branch.polyhedron
             elif not _repeats_endlessly(brancher, branch, broken.literal):
                 stack.append(brancher.split(branch, broken, overlap))
             elif not search.is_empty(branch):
@@ -141,7 +144,7 @@ def _repeats_endlessly(brancher: Brancher, branch: Branch, literal: int) -> bool
     """Whether only clauses about whole numbers are left, and this one's sum has no bound."""
     if any(max(clause, ~clause) not in brancher.periodic for clause in branch.clauses):
         return False
-    leaf, convex = brancher.leaves[max(literal, ~literal)][0], Convex.of(branch.rows)
+    leaf, convex = brancher.leaves[max(literal, ~literal)][0], Convex.of(branch.polyhedron)
     sums = widen(leaf.whole_sums()[:, :-1], leaf.variables, brancher.names)
     return convex is not None and any(convex.lowest(a) is None for a in (*sums, *-sums))
 
@@ -154,16 +157,16 @@ def _count_terms(brancher: Brancher) -> float:
     return float(counts[brancher.root])
 
 
-def _is_among(planes: Polyhedron, rows: Polyhedron) -> Bools:
-    own, others = (np.column_stack([p.A, p.b, p.strict]) for p in (planes, rows))
-    stated = {row.tobytes() for row in others}
-    return np.array([row.tobytes() in stated for row in own], dtype=bool)
+def _is_among(planes: Polyhedron, polyhedron: Polyhedron) -> Bools:
+    own, others = (np.column_stack([p.A, p.b, p.strict]) for p in (planes, polyhedron))
+    stated = {h.tobytes() for h in others}
+    return np.array([h.tobytes() in stated for h in own], dtype=bool)
 
 
 def _narrowest_clause(brancher: Brancher, branch: Branch, depths: Floats) -> int:
     """The broken clause with the fewest options left, which shows a dead end the soonest."""
-    rows, options = branch.rows, np.ones(brancher.size)
-    refused = Polyhedron(-rows.A, -rows.b, ~rows.strict)
+    polyhedron, options = branch.polyhedron, np.ones(brancher.size)
+    refused = Polyhedron(-polyhedron.A, -polyhedron.b, ~polyhedron.strict)
     options[: len(brancher.halfspaces)] -= _is_among(brancher.halfspaces, refused)
     brancher.propagate(options, np.minimum, np.add)
     clauses = np.fromiter(branch.clauses, np.intp)
@@ -187,9 +190,11 @@ def _without_met(brancher: Brancher, branch: Branch, holding: Bools) -> Branch:
 def _clause_that_cuts(
     search: Search, branch: Branch, point: Floats
 ) -> tuple[Branch, Violation | None]:
-    """The first clause that fails somewhere in the rows, and the branch less those before it."""
+    """The first clause that fails somewhere in the branch, and the branch less those before it."""
     brancher = search.brancher
-    if len(branch.clauses) > 2 * branch.rows.dimension and (convex := Convex.of(branch.rows)):
+    if len(branch.clauses) > 2 * branch.polyhedron.dimension and (
+        convex := Convex.of(branch.polyhedron)
+    ):
         branch = _without_met(brancher, branch, _holds_in_box(brancher.halfspaces, convex))
     for literal in sorted(branch.clauses, key=lambda k: max(k, ~k) in brancher.periodic):
         if (leaf := brancher.leaf_to_meet(literal)) is None or len(branch.settled[literal]) == 1:
@@ -197,10 +202,10 @@ def _clause_that_cuts(
             if (breaking := search.is_empty(brancher.assume(bare, [~literal])).witness) is not None:
                 return branch, Violation(literal, breaking)
         else:
-            cases = brancher.cases_outside(leaf, branch.rows, point)
+            cases = brancher.cases_outside(leaf, branch.polyhedron, point)
             for clause, excluded in groupby(cases, lambda case: case.clause or 0):
                 if not branch.settled[literal][clause]:
-                    parts = (branch.rows.intersect(case.polyhedron) for case in excluded)
+                    parts = (branch.polyhedron.intersect(case.polyhedron) for case in excluded)
                     if not all(map(search.is_convex_empty, parts)):
                         return branch, Violation(literal, point, clause)
                     branch = brancher.without(branch, literal, clause)

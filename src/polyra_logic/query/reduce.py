@@ -46,7 +46,7 @@ def reduce(region: Region, backend: BackendLike, max_steps: int) -> Region:
         if place.node not in brancher.leaves:
             return brancher.nodes[place.node]
         leaf, negated = brancher.leaves[place.node]
-        smaller = leaf.within(brancher.ranges(leaf, brancher.start(place.context).rows))
+        smaller = leaf.within(brancher.ranges(leaf, brancher.start(place.context).polyhedron))
         return Not(smaller) if negated else smaller
 
     reduced = fold(_Place(brancher.root, ()), needed_children, rebuild, key=lambda place: place)
@@ -70,7 +70,7 @@ def _needed(search: Search, conjuncts: Sequence[int], context: tuple[int, ...]) 
 
 def _pruned(search: Search, planes: tuple[int, ...]) -> tuple[int, ...]:
     planes = tuple(dict.fromkeys(planes))
-    rows = search.brancher.start(planes).rows
-    if len(planes) < 2 or search.is_convex_empty(rows):
+    polyhedron = search.brancher.start(planes).polyhedron
+    if len(planes) < 2 or search.is_convex_empty(polyhedron):
         return planes
-    return tuple(np.array(planes)[search.backend.needed_rows(rows)].tolist())
+    return tuple(np.array(planes)[search.backend.needed_rows(polyhedron)].tolist())

@@ -31,7 +31,7 @@ class Lattice(NamedTuple):
     """What a branch knows of its whole sums.
 
     Attributes:
-        basis: Rows `(*a, c)` of whole sums, the thinnest first.
+        basis: Each whole sum as `(*a, c)`, the thinnest first.
         depth: The splits so far that did not fix a sum.
         refit_at: The depth from which the basis is out of date.
     """
@@ -49,31 +49,31 @@ class Lattice(NamedTuple):
             )
         return self._replace(depth=self.depth + 1)
 
-    def fitted(self, leaves: Sequence[Leaf], rows: Polyhedron, names: Names) -> Lattice:
-        """With a basis for the whole sums of some leaves that suits the rows."""
+    def fitted(self, leaves: Sequence[Leaf], polyhedron: Polyhedron, names: Names) -> Lattice:
+        """With a basis for the whole sums of some leaves that suits the polyhedron."""
         A, constants = _sums_of(leaves, names)
         if len(A) < 2 or (len(A) == len(self.basis) and self.depth < self.refit_at):
             return self
-        basis = (substituted_sum(w, 0, A, constants) for w in thin_combinations(A, rows))
-        # A fit takes a linear program for each row, so the fits along a path get ever rarer.
-        return Lattice(tuple(np.append(*row) for row in basis), self.depth, 2 * self.depth + 2)
+        basis = (substituted_sum(w, 0, A, constants) for w in thin_combinations(A, polyhedron))
+        # A fit takes a linear program for each facet, so the fits along a path get ever rarer.
+        return Lattice(tuple(np.append(*pair) for pair in basis), self.depth, 2 * self.depth + 2)
 
     def thinnest_broken(self, point: Floats, names: Names, default: Leaf) -> Leaf:
         """The first sum of the basis that is clearly not whole at a point."""
-        for row in self.basis:
-            value = row[:-1] @ point + row[-1]
-            if abs(value - round(value)) > CLEAR + noise(row[None, :-1], row[-1:], point)[0]:
-                return Integer(row[:-1], row[-1], names)
+        for whole in self.basis:
+            value = whole[:-1] @ point + whole[-1]
+            if abs(value - round(value)) > CLEAR + noise(whole[None, :-1], whole[-1:], point)[0]:
+                return Integer(whole[:-1], whole[-1], names)
         return default
 
 
-def thin_twin(leaf: Leaf, known: Sequence[Leaf], rows: Polyhedron, names: Names) -> Leaf:
-    """A leaf that equals `leaf` where the known ones hold, and has few cases within the rows."""
+def thin_twin(leaf: Leaf, known: Sequence[Leaf], polyhedron: Polyhedron, names: Names) -> Leaf:
+    """A leaf that equals `leaf` where the known ones hold, and has few cases in the polyhedron."""
     A, constants = _sums_of([*known, leaf], names)
     if (
         len(A) < 2
         or len(leaf.whole_sums()) > 1
-        or not (weights := thinned_last(A, rows))[:-1].any()
+        or not (weights := thinned_last(A, polyhedron))[:-1].any()
     ):
         return leaf
     return Integer(*substituted_sum(weights, 0, A, constants), names)

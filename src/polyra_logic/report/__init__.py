@@ -1,1 +1,4 @@
-"""Accounts of how a rule fares on rows."""
+"""Accounts of how a rule fares on rows.
+
+Other packages may use `explain` and `summary`.
+"""

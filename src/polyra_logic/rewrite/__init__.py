@@ -1,1 +1,4 @@
-"""Rewrites that give the same set another form."""
+"""Rewrites that give the same set another form.
+
+Other packages may use `encoding`, `normal_forms`, `simplify`, `substitute` and `value_sets`.
+"""

@@ -1,1 +1,4 @@
-"""Regions in files."""
+"""Regions in files.
+
+Other packages may use `archive` and `files`.
+"""

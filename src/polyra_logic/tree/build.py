@@ -43,13 +43,13 @@ def implies(a: Region, b: Region) -> Region:
 
 
 def halfspaces_of(polyhedron: Polyhedron, names: Names) -> list[Halfspace]:
-    """One node for each row."""
-    rows = zip(polyhedron.A, polyhedron.b, polyhedron.strict, strict=True)
-    return [Halfspace._of(a, b, strict, names, names) for a, b, strict in rows]
+    """One node for each halfspace."""
+    each = zip(polyhedron.A, polyhedron.b, polyhedron.strict, strict=True)
+    return [Halfspace._of(a, b, strict, names, names) for a, b, strict in each]
 
 
 def polyhedron_of(halfspaces: Iterable[Halfspace], names: Names) -> Polyhedron:
-    """One row for each node, over `names`."""
+    """One halfspace for each node, over `names`."""
     nodes = list(halfspaces)
     A = np.array([widen(node.a, node.variables, names) for node in nodes])
     b, strict = [node.b for node in nodes], [node.strict for node in nodes]

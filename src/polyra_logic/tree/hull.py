@@ -79,7 +79,7 @@ class Hull(Leaf):
 
     def split_outside(self, point: Floats, ranges: Ranges) -> Iterator[Case]:
         grown = self.pulled_back(self.geometry.outer_facets())
-        return (Case(grown.beyond(row), 0) for row in range(len(grown)))
+        return (Case(grown.beyond(k), 0) for k in range(len(grown)))
 
     def substituted(self, matrix: Floats, shift: Floats, names: Names) -> Region:
         image = np.vstack([matrix.T, shift])
@@ -110,11 +110,12 @@ class Hull(Leaf):
         facets = halfspaces_of(self.pulled_back(self.geometry.facets), self.variables)
         return And._of(facets, self.variables, self.variables)
 
-    def pulled_back(self, rows: Polyhedron) -> Polyhedron:
+    def pulled_back(self, polyhedron: Polyhedron) -> Polyhedron:
         """Halfspaces over the columns of `points`, as halfspaces over the variables."""
         if self.image is None:
-            return rows
-        return Polyhedron(rows.A @ self.image[:-1].T, rows.b - rows.A @ self.image[-1])
+            return polyhedron
+        A, b = polyhedron.A, polyhedron.b
+        return Polyhedron(A @ self.image[:-1].T, b - A @ self.image[-1])
 
     @cached_property
     def geometry(self) -> PointHull:

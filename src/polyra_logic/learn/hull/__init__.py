@@ -1,1 +1,4 @@
-"""Fitting convex hulls with a budget of halfspaces."""
+"""Fitting convex hulls with a budget of halfspaces.
+
+Other packages may use `fit`.
+"""

@@ -2,6 +2,8 @@
 
 Calibration leaves rows out and asks whether the rest would have covered them. A relative that
 stays behind always would, so a left-out row must take its relatives with it.
+
+Other packages may use the names below, and `copies`.
 """
 
 from polyra_logic.learn.relatives.groups import Relatives, find_relatives, related_groups

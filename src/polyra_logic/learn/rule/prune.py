@@ -53,7 +53,7 @@ class Pruner:
 
     def within(self, piece: Polyhedron, other: Polyhedron) -> bool:
         """Whether one piece lies in another."""
-        return all(self._implies(piece, other, row) for row in range(len(other)))
+        return all(self._implies(piece, other, k) for k in range(len(other)))
 
     def puzzle(self, pieces: Sequence[Polyhedron]) -> list[Polyhedron]:
         """Merge two pieces wherever the halfspaces that hold for both enclose nothing new (L.3)."""
@@ -84,10 +84,10 @@ class Pruner:
         return self.irredundant(hull)
 
     def _holding(self, piece: Polyhedron, other: Polyhedron) -> Bools:
-        return np.array([self._implies(piece, other, row) for row in range(len(other))], dtype=bool)
+        return np.array([self._implies(piece, other, k) for k in range(len(other))], dtype=bool)
 
-    def _implies(self, piece: Polyhedron, other: Polyhedron, row: int) -> bool:
-        return bool(self.is_empty(piece.intersect(other.beyond(row))))
+    def _implies(self, piece: Polyhedron, other: Polyhedron, k: int) -> bool:
+        return bool(self.is_empty(piece.intersect(other.beyond(k))))
 
 
 def needed_by(pieces: Sequence[Piece], held: Sequence[Bools]) -> list[Piece]:

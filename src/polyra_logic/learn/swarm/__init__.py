@@ -1,1 +1,4 @@
-"""Fitting Polyra swarms."""
+"""Fitting Polyra swarms.
+
+Other packages may use `calibration`, `columns` and `fit`.
+"""

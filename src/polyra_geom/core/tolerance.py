@@ -43,6 +43,12 @@ GAUGE_TOLERANCE = ACCURACY
 CLEAR = 1e-6
 """A margin, on a problem of size 1, that such errors cannot explain. Closer calls are checked."""
 
+CLEAR_IN_SINGLES = 1e-5
+"""The same in float32: about a hundred of its roundings."""
+
+RIDGE = 10 * NEGLIGIBLE
+"""Added to standardised variances, so that an exact relation still has an inverse."""
+
 UNCHANGED = 1e-9
 """A number from the user that moves by less than this share of itself was only rounded: a constant
 column after a change of units, or the rate `1 - 0.99`."""

@@ -25,7 +25,7 @@ from polyra_logic.data.tables import Table, as_matrix, check_finite, named_colum
 
 _PANDAS_INDEX = re.compile(r"|Unnamed: 0(\.\d+)?|__index_level_\d+__")
 _DATE = re.compile(r"\d{1,4}([-/. ])(\d\d?|[^\W\d]{3,})\1\d{1,4}\b|\d\d?:\d\d|\d{4}-\d\d$")
-_JUDGED_CELLS = 2000  # of each column, evenly spread; they tell a share to about 1%
+_SAMPLED_CELLS = 2000  # of each column, evenly spread; they tell a share to about 1%
 MAX_CATEGORIES = 50  # a longer list of values is no longer a rule that people read
 _MIN_COUNTER_ROWS = 3  # two whole numbers are often consecutive by chance
 _MIN_SHUFFLED_COUNTER_ROWS = 20  # a few small counts may well be 1 to n by chance
@@ -110,7 +110,7 @@ def is_mostly_numbers(cells: Cells) -> bool:
     """Whether any words in the column are mere slips."""
     if cells.dtype.kind not in "OSTUV":
         return cells.dtype.kind in "iuf"
-    kinds = Counter(map(_kind_of_cell, _judged(cells)))
+    kinds = Counter(map(_kind_of_cell, _sample_of(cells)))
     numeric = kinds["numbers"] + kinds["numerals"]
     return 2 * numeric > kinds.total() or 2 * kinds["numbers"] == kinds.total()
 
@@ -148,9 +148,9 @@ def _declared_kind(dtype: Any) -> str | None:
 
 def _kind_of_objects(cells: Cells, name: str) -> str:
     """What most of the filled cells are."""
-    if not (judged := _judged(cells)):
+    if not (sample := _sample_of(cells)):
         return "empty"
-    kinds = Counter(map(_kind_of_cell, judged))
+    kinds = Counter(map(_kind_of_cell, sample))
     if is_mostly_numbers(cells):
         for row, cell in enumerate(cells.tolist()):
             if not (is_number(cell) or is_numeral(cell) or is_empty(cell)):
@@ -158,15 +158,15 @@ def _kind_of_objects(cells: Cells, name: str) -> str:
         return "numbers" if kinds["numbers"] else "numbers stored as text"
     del kinds["numbers"], kinds["numerals"]
     kind = kinds.most_common(1)[0][0]
-    few = len(set(map(str, judged))) <= min(MAX_CATEGORIES, len(judged) // 2)
+    few = len(set(map(str, sample))) <= min(MAX_CATEGORIES, len(sample) // 2)
     return "categories" if kind == "text" and few else kind
 
 
-def _judged(cells: Cells) -> list[object]:
+def _sample_of(cells: Cells) -> list[object]:
     """Enough of the filled cells to tell what most are."""
-    for step in (-(-len(cells) // _JUDGED_CELLS), 1):
+    for step in (-(-len(cells) // _SAMPLED_CELLS), 1):
         filled = [cell for cell in cells[::step].tolist() if not is_empty(cell)]
-        if 2 * len(filled) >= _JUDGED_CELLS:
+        if 2 * len(filled) >= _SAMPLED_CELLS:
             break
     return filled
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from polyra_geom.core.arrays import Bools, Floats, Ints
+from polyra_geom.core.tolerance import UNCHANGED
 from polyra_logic.learn.rule.draft import Draft
 
 FOLDS = 5  # fewer leave the drafts too coarse, and each more costs a whole search
@@ -75,4 +76,4 @@ def _quantile(needs: Floats, coverage: float) -> float:
 
 
 def _rank(coverage: float, count: int) -> int:
-    return math.ceil(coverage * (count + 1) - 1e-9)
+    return math.ceil(coverage * (count + 1) - UNCHANGED)

@@ -4,6 +4,7 @@ import numpy as np
 
 from polyra_geom.core.arrays import Floats, Ints
 from polyra_geom.core.decimals import shortened
+from polyra_geom.core.tolerance import CLEAR, RIDGE
 from polyra_geom.points.standardising import Standardiser
 from polyra_logic.learn.rule.draft import values_along
 from polyra_logic.learn.rule.lines.coefficients import MAX_DIGITS, distinct
@@ -38,7 +39,7 @@ def related_columns(rows: Floats) -> Ints:
     chosen, left = forward_selection(correlations(rows[:_REGRESSION_ROWS]), _SCREENING_PREDICTORS)
     # Among many columns, each further predictor explains a little by chance.
     chance = (1 + 4 * np.log(len(left)) / len(rows[:_REGRESSION_ROWS])) * 1.1
-    left = (left + 1e-6) * chance ** np.arange(_SCREENING_PREDICTORS)
+    left = (left + CLEAR) * chance ** np.arange(_SCREENING_PREDICTORS)
     left[:, MAX_LINE_COLUMNS - 1 :][left[:, MAX_LINE_COLUMNS - 1 :] > 2 * IDENTITY_VARIANCE] = 2
     columns: set[int] = set()
     for target in np.argsort(left.min(axis=1), kind="stable"):
@@ -163,7 +164,7 @@ def _relation(rows: Floats, target: int, predictors: Ints) -> tuple[Floats, floa
 
 def _precision(table: Floats) -> Floats:
     centred = table - table.mean(axis=0)
-    return np.linalg.inv(centred.T @ centred / len(table) + 1e-10 * np.eye(table.shape[1]))
+    return np.linalg.inv(centred.T @ centred / len(table) + RIDGE * np.eye(table.shape[1]))
 
 
 def _bulk(values: Floats) -> Floats:

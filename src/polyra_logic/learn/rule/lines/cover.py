@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from polyra_geom.core.arrays import Floats, Ints
+from polyra_geom.core.tolerance import CLEAR
 from polyra_logic.learn.rule.lines.kernels import Words, overlaps
 
 _PASSES = 3  # a choice has nearly always settled by then
@@ -109,7 +110,7 @@ class Cover:
             self._savings(some, open_rows, terms) for some in (self.chosen.take([line]), offers)
         )
         best = offered.max(initial=-np.inf)
-        if best > max(present[0] + margin, 0) + 1e-6:
+        if best > max(present[0] + margin, 0) + CLEAR:
             for array, new in zip(self.chosen, offers.take([int(offered.argmax())]), strict=True):
                 array[line] = new[0]
             return True

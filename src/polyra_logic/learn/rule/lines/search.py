@@ -10,6 +10,7 @@ from typing import TypeAlias
 import numpy as np
 
 from polyra_geom.core.arrays import Bools, Floats, Singles
+from polyra_geom.core.tolerance import CLEAR_IN_SINGLES
 from polyra_logic.learn.rule.lines import candidates, kernels
 from polyra_logic.learn.rule.lines.coefficients import distinct, terms_of
 from polyra_logic.learn.rule.lines.cover import Cover, Offers, Price
@@ -167,7 +168,10 @@ class _Search:
         top = lanes[..., : -TAIL_ROWS - 2 : -1]
         top = np.minimum(top, top[..., group.trimmed, None])
         with np.errstate(invalid="ignore"):  # too few rows give NaN, which rejects nothing
-            ends = np.maximum(top[..., -1] + group.reach * tail_scale(top), top[..., 0]) + 1e-5
+            ends = (
+                np.maximum(top[..., -1] + group.reach * tail_scale(top), top[..., 0])
+                + CLEAR_IN_SINGLES
+            )
         marks = np.empty((len(normals), self._false_points.shape[1]), bool)
         kernels.beyond(
             self._false_points, weights, ends.astype(np.float32), marks, kernels.scratch()

@@ -6,6 +6,7 @@ import numpy as np
 
 from polyra_geom import Polyhedron
 from polyra_geom.core.arrays import Bools
+from polyra_geom.points.standardising import standardised
 from polyra_logic.learn.rule.draft import Draft, Piece, Sides, values_along
 from polyra_logic.learn.rule.lines.candidates import MAX_LINE_COLUMNS
 from polyra_logic.learn.rule.outline.carve import split_at_gaps
@@ -49,7 +50,7 @@ class OutlineDrafter:
         if len(rows) < _ROWS_PER_COLUMN * len(rows.T) or levels.min() < _LEAST_LEVELS:
             return False
         rows = rows[~isolated(rows, int(2 * task.stray_share * len(rows)), task.rng)]
-        if (np.abs(rows - rows.mean(axis=0)) > _LONG_TAIL * rows.std(axis=0)).any():
+        if (np.abs(standardised(rows)) > _LONG_TAIL).any():
             return False
         if len(rows.T) <= MAX_LINE_COLUMNS:  # every facet is short, and a curve needs carving
             return True

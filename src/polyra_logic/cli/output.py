@@ -64,9 +64,12 @@ def write_csv(header: Sequence[str], rows: Iterable[Sequence[object]], file: Any
         map(inert, header)
     )
     for row in rows:
-        fragile = any(isinstance(cell, str) and _NEEDS_QUOTES.search(cell) for cell in row)
-        cells = [inert(cell) if isinstance(cell, str) else cell for cell in row]
-        (quoting if fragile else plain).writerow(cells)
+        cells, writer = list(row), plain
+        for place, cell in enumerate(cells):
+            if isinstance(cell, str) and cell:
+                cells[place] = inert(cell)
+                writer = quoting if _NEEDS_QUOTES.search(cell) else writer
+        writer.writerow(cells)
     (file or sys.stdout).flush()
 
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import singledispatch
+from functools import lru_cache, singledispatch
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -192,6 +193,8 @@ def _(leaf: Integer, negated: bool, row: Row) -> list[Breach]:
 
 def _all_of(node: And, below: list[list[Breach]]) -> list[Breach]:
     """The operands' breaches. A value that the And itself refuses is named just once."""
+    if not node._categories:
+        return list(dict.fromkeys(chain.from_iterable(below)))
     nested = [isinstance(child, Junction) for child in node.children]
     own = (b for part, deep in zip(below, nested, strict=True) if not deep for b in part)
     refused = {name for breach in own for name in breach.condition._categories}
@@ -259,5 +262,6 @@ def _not_among(values: Sequence[Value]) -> str:
     return f"not {'one of ' * (len(values) > 1)}{shown}{f' and {more} more' * (more > 0)}"
 
 
+@lru_cache(maxsize=1024)  # a table's rows break the same few lines
 def _one_line(region: Region) -> str:
     return on_one_line(to_text(region))

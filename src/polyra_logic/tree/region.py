@@ -364,19 +364,21 @@ class Region(ABC):
         data: Table | None = None,
         *,
         names: NamesLike | None = None,
-        at: Mapping[str, float] | None = None,
+        at: Mapping[str, float | str | bool] | None = None,
         color: Any = "C0",
     ) -> Any:
         """Draw the region, and return the matplotlib axes.
 
         More than two variables give a grid of slices, or on a given `ax` one slice.
+        A category's values get colours, or rows beside one number. Whole numbers are lines or dots.
 
         Args:
             ax: Where to draw. The default is a new figure.
             data: Rows to show as dots.
             names: The variables to draw.
-            at: Values for variables that are not drawn. The default is a typical point inside.
-            color: Any matplotlib colour.
+            at: Values for variables that are not drawn. The default is a typical point inside,
+                and for a category any value.
+            color: Any matplotlib colour. Several values of a category take matplotlib's cycle.
         """
         from polyra_logic.plot.draw import plot
 

@@ -185,3 +185,14 @@ def test_what_has_no_answer_says_why():
         (X & (x >= 0)).polytopes()
     with pytest.raises(SolverError, match=r"2\*\*53"):
         (X & (x < 1e20)).maximize(x)
+
+
+@pytest.mark.parametrize("step", [3, 7, 49, 60])
+def test_multiples_are_exact_though_their_reciprocal_is_rounded(step):
+    multiples = X.substitute({"x": x / step})
+    assert multiples.issubset(X)
+    assert X.substitute({"x": x / (2 * step)}).issubset(multiples)
+    some = multiples & (x > 0) & (x < 3 * step)
+    assert some.intervals()[:, 0].tolist() == [step, 2 * step]
+    assert some.maximize(x).value == 2 * step
+    assert multiples.contains(step * np.arange(1000)[:, None]).all()

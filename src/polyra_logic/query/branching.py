@@ -245,22 +245,26 @@ class Brancher(Circuit):
         polyhedron, lattice = branch.polyhedron.take(kept), branch.lattice
         branch = replace(branch, polyhedron=polyhedron, levels=branch.levels[kept])
         known = [met for k in branch.settled if (met := self.leaf_to_meet(k)) is not None]
-        if (leaf := self.leaf_to_meet(broken.literal)) is None:
-            leaf = self.leaves[max(broken.literal, ~broken.literal)][0]
+        pending = {
+            k: self.leaves[n][0] for k in branch.clauses if (n := max(k, ~k)) in self.periodic
+        }
+        turn = lattice.turn_among(list(pending))
+        literal = broken.literal if turn is None else turn
+        if literal not in branch.settled:
+            leaf = pending[literal]
             twin = thin_twin(leaf, known, polyhedron, self.names) if lattice.depth else leaf
-            return branch, broken.literal, twin
+            return branch, literal, twin
+        if turn is not None:
+            return branch, literal, pending[literal]
         branch = replace(branch, lattice=lattice.fitted(known, polyhedron, self.names))
-        # Sums that must not be whole seldom break, yet one of them may be why the search goes on.
-        for literal in branch.clauses if lattice.depth and branch.lattice is not lattice else ():
-            if (node := max(literal, ~literal)) in self.periodic and literal not in branch.settled:
-                negated = self.leaves[node][0]
-                if (twin := thin_twin(negated, known, polyhedron, self.names)) is not negated:
-                    return branch, literal, twin
-        return (
-            branch,
-            broken.literal,
-            branch.lattice.thinnest_broken(broken.point, self.names, leaf),
-        )
+        if lattice.depth and branch.lattice is not lattice:
+            # A sum that must not be whole seldom breaks, yet may be why the search goes on.
+            for negated in pending.keys() - branch.settled.keys():
+                twin = thin_twin(pending[negated], known, polyhedron, self.names)
+                if twin is not pending[negated]:
+                    return branch, negated, twin
+        thinnest = branch.lattice.thinnest_broken(broken.point, self.names, pending[literal])
+        return branch, literal, thinnest
 
     def without(self, branch: Branch, literal: int, clause: int | None = None) -> Branch:
         """The branch with a literal, or one clause of its leaf, taken as met."""

@@ -25,6 +25,7 @@ from polyra_logic.tree.region import Region
 from polyra_logic.tree.sums import substituted_sum
 
 _MAX_DEPTH = 300  # halving any range of exact whole numbers takes 54 splits
+_DEPTH_PER_TURN = 8  # rare enough that searches which end by themselves seldom get there
 
 
 class Lattice(NamedTuple):
@@ -48,6 +49,11 @@ class Lattice(NamedTuple):
                 f"may have endlessly many pieces; add limits for its whole-number variables"
             )
         return self._replace(depth=self.depth + 1)
+
+    def turn_among(self, literals: Sequence[int]) -> int | None:
+        """Now and then, the clause whose turn it is, so that no endless sum takes every split."""
+        turns, rest = divmod(self.depth, _DEPTH_PER_TURN)
+        return literals[turns % len(literals)] if turns and not rest else None
 
     def fitted(self, leaves: Sequence[Leaf], polyhedron: Polyhedron, names: Names) -> Lattice:
         """With a basis for the whole sums of some leaves that suits the polyhedron."""

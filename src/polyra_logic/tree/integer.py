@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from fractions import Fraction
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,8 +12,8 @@ from numpy.typing import ArrayLike
 
 from polyra_geom import BudgetError, Polyhedron, SolverError, UnboundedError
 from polyra_geom.core.arrays import Bools, Floats, frozen, ordered_dot, rounding_error
-from polyra_geom.core.rational import as_fraction
-from polyra_geom.core.tolerance import CLEAR, noise
+from polyra_geom.core.rational import as_fraction, read_number
+from polyra_geom.core.tolerance import CLEAR, TOLERANCE, noise
 from polyra_logic.data.names import Names, as_names, summing_order
 from polyra_logic.tree.leaf import Case, Leaf, Ranges
 from polyra_logic.tree.nodes import FALSE, TRUE, leaves
@@ -20,6 +22,7 @@ from polyra_logic.tree.sums import substituted_sum
 
 _LAST_WHOLE = 2**53  # beyond it, floats skip whole numbers
 _MAX_LISTED = 1_000_000  # about a second's work
+_MAX_DENOMINATOR = 10**5  # one rounded number in about ten thousand is such a fraction by chance
 
 
 class Integer(Leaf):
@@ -77,7 +80,7 @@ class Integer(Leaf):
 
         def strictly(low: int | None, high: int | None) -> Polyhedron:
             closed = self._between(low, high)
-            return Polyhedron(closed.A, closed.b - margin, True)
+            return Polyhedron(closed.A, closed.b - margin * self._scale, True)
 
         gaps = [Case(strictly(low, low + 1), 0) for low in (whole, whole - 1)]
         return [*gaps, Case(strictly(whole + 1, None)), Case(strictly(None, whole - 1))]
@@ -97,7 +100,8 @@ class Integer(Leaf):
         return self if self.a.any() else TRUE if self.constant.is_integer() else FALSE
 
     def spans(self, low: float, high: float) -> Floats:
-        slope, constant = as_fraction(self.a.sum()), as_fraction(self.constant)
+        *slopes, constant = self._fractions
+        slope = sum(slopes)
         if not math.isfinite(high - low):
             raise UnboundedError(
                 "whole numbers without limits make endlessly many intervals; add limits"
@@ -125,16 +129,35 @@ class Integer(Leaf):
         return round(value)
 
     def _between(self, low: int | None, high: int | None) -> Polyhedron:
-        constant = as_fraction(self.constant)
+        *a, constant = (self._scale * value for value in self._fractions)
         ends = [(sign, end) for sign, end in ((-1, low), (1, high)) if end is not None]
-        b = [float(sign * (end - constant)) for sign, end in ends]
-        return Polyhedron([sign * self.a for sign, _ in ends], b)
+        b = [float(sign * (self._scale * end - constant)) for sign, end in ends]
+        return Polyhedron([sign * np.array(a, float) for sign, _ in ends], b)
+
+    @cached_property
+    def _fractions(self) -> list[Fraction]:
+        """`a` and `constant` as they were meant, so that `x / 3` is whole just at multiples of 3."""
+        return [_meant(value) for value in (*self.a.tolist(), self.constant)]
+
+    @cached_property
+    def _scale(self) -> int:
+        """A factor that makes them whole, if a small one does."""
+        common = math.lcm(*(value.denominator for value in self._fractions))
+        return common if common <= _MAX_DENOMINATOR else 1
 
     def _content(self) -> tuple[object, ...]:
         return self.a.tobytes(), self.constant
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Integer, (self.a, self.constant, self.variables)
+
+
+def _meant(value: float) -> Fraction:
+    """A number as it prints, or the simple fraction of which it is a rounding."""
+    top, bottom, rounded = read_number(value)
+    printed = Fraction(top, bottom)
+    simple = printed.limit_denominator(_MAX_DENOMINATOR)
+    return simple if rounded and abs(simple - printed) <= TOLERANCE * abs(value) else printed
 
 
 def integer(name: str) -> Region:

@@ -63,8 +63,12 @@ class Halfspace(Leaf):
         self._freeze(names, declared, a=a, b=float(b) + 0.0, strict=bool(strict))
 
     def holds(self, rows: Floats, n_jobs: int | None = None) -> Bools:
-        order, own = summing_order(self.variables), self.outer()
-        return np.asarray(satisfied(own.A[:, order], own.b, own.strict, rows[:, order])[0])
+        order, b, strict = (
+            summing_order(self.variables),
+            np.array([self.b]),
+            np.array([self.strict]),
+        )
+        return np.asarray(satisfied(self.a[None, order], b, strict, rows[:, order])[0])
 
     def outer(self) -> Polyhedron:
         return Polyhedron([self.a], [self.b], self.strict)

@@ -136,7 +136,7 @@ class Integer(Leaf):
 
     @cached_property
     def _fractions(self) -> list[Fraction]:
-        """`a` and `constant` as they were meant, so that `x / 3` is whole just at multiples of 3."""
+        """`a` and `constant` as they were meant, so that `x / 3` is whole at multiples of 3."""
         return [_meant(value) for value in (*self.a.tolist(), self.constant)]
 
     @cached_property

@@ -26,10 +26,10 @@ def draw_directions(columns: Columns, n_members: int, rng: np.random.Generator) 
     return table.reshape(count * BLOCK, -1)
 
 
-def block_of(member: int, table_size: int) -> slice:
-    """The directions that a member may use."""
-    start = member // MEMBERS_PER_BLOCK * BLOCK % table_size
-    return slice(start, start + BLOCK)
+def blocks_of(members: slice, table_size: int) -> slice:
+    """The directions that a run of members may use. The run must not wrap around the table."""
+    first, last = members.start // MEMBERS_PER_BLOCK, (members.stop - 1) // MEMBERS_PER_BLOCK
+    return slice(first * BLOCK % table_size, last * BLOCK % table_size + BLOCK)
 
 
 def draw_indices(n_members: int, count: int, table_size: int, rng: np.random.Generator) -> Ints:

@@ -20,12 +20,14 @@ from polyra_logic.learn.swarm.extremes import (
 )
 from polyra_logic.learn.swarm.selection import Selection
 
-MAX_TREE_COLUMNS = 5  # in more, a tree's boxes rule out too little to beat a scan
+_LEAST_TREE_ROWS = 1000, 3000, 6000, 60_000, 1_800_000
+"""For one column, two, and so on: the rows from which a tree was measured to beat a scan."""
+MAX_TREE_COLUMNS = len(_LEAST_TREE_ROWS)  # in more, a tree's boxes rule out too little to beat a scan
 
 
 def tree_pays(n_rows: int, width: int) -> bool:
     """Whether a k-d tree beats a scan. Both give the same swarm, up to rounding."""
-    return width <= 3 or (width <= MAX_TREE_COLUMNS and n_rows >= 2000 * 30 ** (width - 3))
+    return width <= MAX_TREE_COLUMNS and n_rows >= _LEAST_TREE_ROWS[width - 1]
 
 
 def centred_points(parts: Selection, middle: Floats) -> Floats:

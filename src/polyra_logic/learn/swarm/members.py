@@ -7,12 +7,13 @@ import numpy as np
 
 from polyra_geom.core.arrays import Floats, rounding_error
 from polyra_geom.core.parallel import blocks, run, thread_count
+from polyra_geom.core.primitives import TILE
 from polyra_logic.learn.swarm import indexes
 from polyra_logic.learn.swarm.calibration import LEAST_WIDTH, Needs, needs_of
 from polyra_logic.learn.swarm.columns import Columns
 from polyra_logic.learn.swarm.directions import (
     MEMBERS_PER_BLOCK,
-    block_of,
+    blocks_of,
     draw_directions,
     draw_indices,
 )
@@ -34,6 +35,8 @@ from polyra_logic.tree.swarm import Slabs
 _LADDER = np.array([0, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1])
 _MEMBERS_PER_BOXING_MEMBER = 4  # the box around the rows may take a quarter of a small swarm
 _MAX_TREE_TASK = 2048  # members; a tree answers each so fast that a shorter task is mostly overhead
+# Times blocks of directions. Their projections take 1 MiB, and a shorter task is mostly overhead.
+_ROWS_PER_SCAN_TASK = 1 << 12
 _ROWS_PER_TRIMMING_TASK = 1 << 25  # times members; this bounds the wait for Ctrl-C
 
 
@@ -127,14 +130,19 @@ class Members:
         if not parts.in_memory:
             work(PartitionedIndex(parts, columns, self._table), slice(0, count))
             return
-        points, size = centred_points(parts, columns.middle), MEMBERS_PER_BLOCK
+        points = centred_points(parts, columns.middle)
         index_for = indexes.index_maker(points, columns, self._table, n_jobs)
         if indexes.tree_pays(*points.shape[::-1]):
             longest = _MAX_TREE_TASK if len(points) <= 3 else MEMBERS_PER_BLOCK
             size = min(longest, -(-count // thread_count(n_jobs)))
+        else:  # a power of two, so that no task wraps around the table
+            doublings = max(0, (_ROWS_PER_SCAN_TASK // max(parts.n_rows, TILE)).bit_length() - 1)
+            size = MEMBERS_PER_BLOCK << doublings
+        if parts.n_rows <= TILE:
+            n_jobs = 1  # starting a thread would take longer
 
         def task(members: slice) -> None:
-            work(index_for(block_of(members.start, len(self._table))), members)
+            work(index_for(blocks_of(members, len(self._table))), members)
 
         run(task, blocks(count, size), "Fitting members", n_jobs)
 
@@ -152,7 +160,7 @@ class Members:
         self.needs.add(found.row, needs_of(found, floors))
         always = (0, 1.0, np.inf)
         self.cuts = Cuts(*(
-            np.pad(array, ((0, count), (0, 0)), constant_values=value)
+            np.concatenate([array, np.full((count, array.shape[1]), value, array.dtype)])
             for array, value in zip(self.cuts, always, strict=True)
         ))  # fmt: skip
         self.probes = np.concatenate([self.probes, len(self.directions) + chosen])

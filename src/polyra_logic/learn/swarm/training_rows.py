@@ -58,12 +58,17 @@ class TrainingRows:
         return Columns(part, Ends.of(part), self.columns)
 
     def _set_strays_aside(self, most: int) -> None:
+        distinct, strays = self.core, np.empty(0, dtype=np.int64)
         for _ in range(_STRAY_ROUNDS):
             if not (most and len(found := self.columns.strays(self.core, most))):
                 break
-            strays, self.core = self.core.split(edges_of(found))
-            self.others.append(strays)
+            # `found` is numbered within the core, which skips the earlier strays.
+            found += np.searchsorted(strays - np.arange(len(strays)), found, side="right")
+            strays = np.sort(np.concatenate([strays, found]))
+            self.core = distinct.split(edges_of(strays))[1]
             self.columns, most = self.columns_of(self.core), most - len(found)
+        if len(strays):
+            self.others.append(Selection(distinct, edges_of(strays)))
 
 
 class _Found(NamedTuple):

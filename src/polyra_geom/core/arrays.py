@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from fractions import Fraction
 from typing import Any, TypeAlias
 
@@ -75,9 +76,11 @@ def _holds_exactly(a: Floats, b: float, strict: bool, point: Floats) -> bool:
 
 def check_no_overflow(largest: Floats, points: Floats) -> None:
     """Raise if `a @ x` could overflow at one of the points, where `abs(a) <= largest`."""
+    # Python's floats overflow without a warning, which spares the common case `errstate`.
+    farthest = float(max(points.max(initial=0), -points.min(initial=0)))
+    if math.isfinite(2 * sum(largest.tolist()) * farthest):
+        return
     with np.errstate(over="ignore"):
-        if np.isfinite(2 * largest.sum() * max(points.max(initial=0), -points.min(initial=0))):
-            return
         safe = np.isfinite(2 * (np.abs(points) @ largest))
     if not safe.all():
         value = np.abs(points[safe.argmin()]).max()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from numbers import Integral, Number
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
@@ -89,7 +90,7 @@ def check_finite(
     rows: Floats, names: Names, *, allow_missing: bool = False, advice: str = "drop or fill it"
 ) -> None:
     """Raise for the first infinity, or NaN unless that is allowed. `advice` is for NaN."""
-    if rows.size and not (np.isfinite(rows.min()) and np.isfinite(rows.max())):
+    if rows.size and not (math.isfinite(rows.min()) and math.isfinite(rows.max())):
         bad = np.isinf(rows) if allow_missing else ~np.isfinite(rows)
         if bad.any():
             row, column = divmod(int(bad.argmax()), len(names))

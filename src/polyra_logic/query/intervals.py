@@ -24,6 +24,7 @@ from polyra_logic.tree.build import union_of
 from polyra_logic.tree.leaf import Leaf
 from polyra_logic.tree.nodes import FALSE, And, Halfspace, Not, fold_tree, leaves, partition
 from polyra_logic.tree.region import Region
+from polyra_logic.tree.swarm import Swarm
 
 Ends: TypeAlias = NDArray[np.complex128]
 """The starts in the first row, and the stops in the second."""
@@ -45,6 +46,8 @@ def intervals(region: Region) -> Floats:
 
 
 def _ends(region: Region) -> Ends:
+    if isinstance(region, Swarm):  # a slice of a swarm is the common case, and needs no joining
+        return _spans(region, _EVERYTHING)
     simple = simplify(expand_hulls(region))
     found = leaves(simple)
     known: dict[Region, Ends] = {

@@ -60,8 +60,8 @@ def _flat_operands(signed: Signed) -> list[Signed]:
     found, seen, stack = [], set(), [signed]
     while stack:
         node, negated = current = _skip_negations(*stack.pop())
-        if _identity(current) not in seen:
-            seen.add(_identity(current))
+        if (identity := _identity(current)) not in seen:
+            seen.add(identity)
             if _kind(node, negated) is kind:
                 stack.extend((child, negated) for child in reversed(node.children))
             else:

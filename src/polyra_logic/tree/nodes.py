@@ -58,7 +58,7 @@ class Halfspace(Leaf):
         return halfspace
 
     def _fill(self, a: Floats, b: float, strict: bool, names: Names, declared: Names) -> None:
-        if not (math.isfinite(b) and np.isfinite(a).all()):
+        if not (math.isfinite(b) and np.count_nonzero(np.isfinite(a)) == a.size):
             raise ValueError(f"a halfspace needs finite numbers, but a is {a} and b is {b}")
         self._freeze(names, declared, a=a, b=float(b) + 0.0, strict=bool(strict))
 
@@ -91,7 +91,7 @@ class Halfspace(Leaf):
         return Halfspace._of(a, self.b, self.strict, self.used_variables(), declared)
 
     def simplified(self) -> Region:
-        if self.a.any():
+        if np.count_nonzero(self.a):  # on a short vector, far faster than any()
             return self
         return TRUE if self.b > 0 or (self.b == 0 and not self.strict) else FALSE
 

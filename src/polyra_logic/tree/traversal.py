@@ -19,13 +19,14 @@ def fold(
     stack: list[tuple[Node, Sequence[Node] | None]] = [(root, None)]
     while stack:
         node, below = stack.pop()
-        if below is None:
-            if key(node) in done:
-                continue
-            below = children(node)
-            if below:
-                stack.append((node, below))
-                stack.extend((child, None) for child in reversed(below))
-                continue
-        done[key(node)] = node, combine(node, [done[key(child)][1] for child in below])
+        own = key(node)
+        if below is not None:
+            done[own] = node, combine(node, [done[key(child)][1] for child in below])
+        elif own in done:
+            continue
+        elif below := children(node):
+            stack.append((node, below))
+            stack.extend([(child, None) for child in reversed(below)])
+        else:
+            done[own] = node, combine(node, [])
     return done[key(root)][1]

@@ -22,7 +22,7 @@ from polyra_logic.learn.swarm.selection import Selection
 
 _LEAST_TREE_ROWS = 1000, 3000, 6000, 60_000, 1_800_000
 """For one column, two, and so on: the rows from which a tree was measured to beat a scan."""
-MAX_TREE_COLUMNS = len(_LEAST_TREE_ROWS)  # in more, a tree's boxes rule out too little to beat a scan
+MAX_TREE_COLUMNS = len(_LEAST_TREE_ROWS)  # in more, a tree's boxes rule out too little
 
 
 def tree_pays(n_rows: int, width: int) -> bool:

@@ -138,7 +138,8 @@ def _combine_ends(a: Ends, b: Ends) -> Ends:
 def _moments(middle: Floats, step: int, points: Floats, start: int) -> Floats:
     """Sums of squares; sums of products over every `step`-th row; and over a tenth of those."""
     points -= middle[:, None]
-    samples = [points[:, -start % every :: every].copy() for every in (step, 10 * step) if step]
+    steps = (step, 10 * step) if step else ()
+    samples = [np.ascontiguousarray(points[:, -start % every :: every]) for every in steps]
     return np.vstack([np.einsum("ji,ji->j", points, points), *(part @ part.T for part in samples)])
 
 

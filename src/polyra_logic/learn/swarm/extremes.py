@@ -180,10 +180,14 @@ class ScanIndex:
         tiles, own = -(-points.shape[1] // TILE), directions[used]
         kept = min(tiles, _KEPT_TILES_PER_COLUMN * len(points), _MAX_KEPT_TILES)
         values = aligned(kept + 1, len(own) * TILE).reshape(kept + 1, len(own), TILE)
-        values[-2:] = 0  # the last tile may not be full
+        values[min(tiles - 1, kept)] = 0  # the last tile may not be full
         self._arrays = points, own, values, np.empty((tiles, len(own), 2))
         self._offset, self._order = used.start, order
-        scan.project_tiles(*self._arrays)
+        # BLAS is faster, but rounds in its own way, so it gets only tiles that are projected once.
+        done = min(kept, points.shape[1] // TILE)
+        whole = points[:, : done * TILE].reshape(len(points), done, TILE)
+        np.matmul(own, whole.swapaxes(0, 1), out=values[:done])
+        scan.project_tiles(*self._arrays, done)
 
     def extremes(self, cuts: Cuts, probes: Ints, runner_up: bool = False) -> Extremes:
         """The outermost points, along each probe, among those inside a member's cuts."""

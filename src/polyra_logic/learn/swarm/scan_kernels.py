@@ -15,12 +15,15 @@ from polyra_geom.core.primitives import TILE, aligned, project, span
 
 
 @kernel
-def project_tiles(points: Floats, directions: Floats, values: Floats, reach: Floats) -> None:
-    """Fill in `values` and `reach`."""
+def project_tiles(
+    points: Floats, directions: Floats, values: Floats, reach: Floats, done: int
+) -> None:
+    """Fill in `reach`, and the `values` of the tiles after the first `done`."""
     for t in range(len(reach)):
         count, tile = min(TILE, points.shape[1] - t * TILE), values[min(t, len(values) - 1)]
         for k in range(len(directions)):
-            project(points, t * TILE, count, directions[k], tile[k])
+            if t >= done:
+                project(points, t * TILE, count, directions[k], tile[k])
             reach[t, k, 0], reach[t, k, 1] = span(tile[k], count)
 
 

@@ -177,8 +177,9 @@ def _outermost(rows: Floats, standardise: _Coordinates, count: int) -> Floats:
 def _gap_after_copies(probes: Floats, radii: Floats) -> float | None:
     """A distance that takes in near copies, beyond which few more pairs lie."""
     squares = squared_distances(probes, probes)
-    close = np.triu(squares < (_GAP * _RADII[-1]) ** 2, 1)
-    pairs = np.sqrt(np.maximum(np.sort(squares[close]), 0))
+    close = np.flatnonzero(squares < (_GAP * _RADII[-1]) ** 2)
+    close = close[close // len(squares) < close % len(squares)]  # each pair once
+    pairs = np.sqrt(np.maximum(np.sort(squares.take(close)), 0))
     near, beyond = np.searchsorted(pairs, [radii, _GAP * radii])
     by_chance = (beyond + _STANDARD_ERRORS * np.sqrt(beyond * (_GAP - 1))) / _GAP
     gaps = np.flatnonzero((near > by_chance) & (beyond <= _GROWTH * near))

@@ -1,7 +1,7 @@
 """What it takes to forget the columns' names, order and units, gathered part by part."""
 
 import operator
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -68,7 +68,6 @@ class Columns:
         middle: The means.
         magnitude: The largest absolute values.
         scale: The standard deviations.
-        whitening: Maps centred rows to uncorrelated coordinates.
     """
 
     def __init__(self, parts: Selection, ends: Ends, whole: "Columns | None" = None) -> None:
@@ -87,14 +86,21 @@ class Columns:
         constant = whole.scale if whole else UNCHANGED * scale_of_constants(self.magnitude)
         varying = varies(ends.low, ends.high)
         self.scale: Floats = np.where(varying, np.sqrt(moments[0] / count), constant)
-        self.whitening, self._covariance = np.diag(1 / self.scale), None
+        self._covariance = self._covariance_of_few = None
         if whiten:
             many, few = moments[1 : width + 1], moments[width + 1 :]
             self._covariance = many / -(-count // step)
             # Directions that lean on every row would make the rows look more central than fresh
             # ones are, and so bias the calibration. Hence most weight goes to a tenth of the rows.
             few /= -(-count // (10 * step))
-            self.whitening = self._whitening_for(0.9 * few + 0.1 * self._covariance)
+            self._covariance_of_few = 0.9 * few + 0.1 * self._covariance
+
+    @cached_property
+    def whitening(self) -> Floats:
+        """Maps centred rows to uncorrelated coordinates."""
+        if self._covariance_of_few is None:
+            return np.diag(1 / self.scale)
+        return self._whitening_for(self._covariance_of_few)
 
     def box_directions(self) -> Floats:
         """The axes and, if columns are correlated, also the axes after whitening."""

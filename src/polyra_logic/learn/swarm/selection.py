@@ -1,5 +1,6 @@
 """Some of a table's rows, without a copy of the table."""
 
+import operator
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -9,6 +10,20 @@ import numpy as np
 from polyra_geom.core.arrays import Floats, Ints
 from polyra_logic.data.partitions import InMemory, Partitions, Result
 
+_MAX_LOADED_CELLS = 1 << 19  # 4 MiB; more rows are better read in blocks, on threads
+
+
+class _Loaded:
+    """Rows that are kept as columns, so that each visit only costs a copy."""
+
+    def __init__(self, points: Floats) -> None:
+        self._points, self.n_rows = points, points.shape[1]
+
+    def reduce(
+        self, visit: Callable[[Floats, int], Result], combine: Callable[[Result, Result], Result]
+    ) -> Result:
+        return visit(self._points.copy(), 0)
+
 
 class Selection:
     """Runs of rows, numbered afresh from 0. It can be visited as `Partitions` are.
@@ -16,7 +31,9 @@ class Selection:
     `edges` is sorted, and has the first row of each run and then the first row after it.
     """
 
-    def __init__(self, parts: "Partitions | Selection", edges: Ints | None = None) -> None:
+    def __init__(
+        self, parts: "Partitions | Selection | _Loaded", edges: Ints | None = None
+    ) -> None:
         self._parts, self._edges = parts, edges
         self.n_rows: int = parts.n_rows if edges is None else int((edges[1::2] - edges[::2]).sum())
 
@@ -24,7 +41,16 @@ class Selection:
     def in_memory(self) -> bool:
         """Whether all the rows are in this process."""
         parts = self._parts
-        return parts.in_memory if isinstance(parts, Selection) else isinstance(parts, InMemory)
+        if isinstance(parts, Selection):
+            return parts.in_memory
+        return isinstance(parts, InMemory | _Loaded)
+
+    def loaded(self, width: int) -> "Selection":
+        """The same rows, read once if they are few. Their columns can then not be reordered."""
+        if not self.in_memory or self.n_rows * width > _MAX_LOADED_CELLS:
+            return self
+        first, *rest = self.reduce(lambda points, start: [points], operator.add)
+        return Selection(_Loaded(np.hstack([first, *rest]) if rest else first))
 
     def split(self, edges: Ints) -> tuple["Selection", "Selection"]:
         """The rows in these runs, and the others."""

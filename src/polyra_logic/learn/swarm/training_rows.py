@@ -47,7 +47,7 @@ class TrainingRows:
         settings.check_rows(parts.n_rows, self.n_distinct)
 
         self.order = parts.order = order = ends.order(self.n_distinct)
-        self.core = distinct
+        self.core = distinct.loaded(len(order))
         self.others = [copies] if copies and not found.exact else []
         self.columns = Columns(self.core, ends.reordered(order))
         self.columns.magnitude = magnitude[order]
@@ -65,10 +65,10 @@ class TrainingRows:
             # `found` is numbered within the core, which skips the earlier strays.
             found += np.searchsorted(strays - np.arange(len(strays)), found, side="right")
             strays = np.sort(np.concatenate([strays, found]))
-            self.core = distinct.split(edges_of(strays))[1]
+            self.core = distinct.split(edges_of(strays))[1].loaded(len(self.order))
             self.columns, most = self.columns_of(self.core), most - len(found)
         if len(strays):
-            self.others.append(Selection(distinct, edges_of(strays)))
+            self.others.append(Selection(distinct, edges_of(strays)).loaded(len(self.order)))
 
 
 class _Found(NamedTuple):

@@ -22,6 +22,9 @@ _Scoped: TypeAlias = tuple[Region, frozenset[Grid]]
 """A node, and the grids that hold wherever it matters."""
 
 _GREATEST_WHOLE = 1e10  # floats are 2e-6 apart there, which is a solver's tolerance
+# Floats are 1e-10 apart there, just below what presolvers take for zero. Near 1e9, HiGHS lost an
+# optimum in a margin's rounding.
+_GREATEST_FRACTION = 1e6
 _WIDEST_FRACTION = 1e3  # its margin is then a hundredth of the way to the next whole number
 _GREATEST_MARGIN = 0.25  # leaves the middle half between two whole numbers
 
@@ -77,20 +80,25 @@ class Integers:
 
     def _origin(self, a: Floats, constant: float) -> float:
         """A whole number near the sum's values, from which its column counts."""
+        self._check_size(a, _GREATEST_WHOLE)
+        return float(np.round(a @ np.clip(0, *self._program.scales.ends) + constant))
+
+    def _check_size(self, a: Floats, greatest: float) -> None:
+        """Raise if the terms of a sum, less any constants in the user's expressions, are large."""
         program, scales = self._program, self._program.scales
         start = np.clip(0, *scales.ends)
         constants = [part.constant for part in program.given[: len(a)]]
-        if np.abs(a) @ (scales.unit + np.abs(start - constants) * (start != 0)) > _GREATEST_WHOLE:
+        if np.abs(a) @ (scales.unit + np.abs(start - constants) * (start != 0)) > greatest:
             raise ValueError(
-                f"a whole number in {self._named(a)} passes {_GREATEST_WHOLE:.0e}, where a solver "
-                f"cannot tell it from a fraction; tighten its range with bounds=, or move its "
-                f"origin by passing a constant plus a variable"
+                f"a sum of {self._named(a)} passes {greatest:.0e}, where a solver cannot tell "
+                f"whole numbers from fractions; tighten its range with bounds=, or move its "
+                f"origin, so that it is a constant plus a variable"
             )
-        return float(np.round(a @ start + constant))
 
     def _fraction_margin(self, leaf: Integer) -> float:
         """A share of the sum's range, as for a strict inequality. Raises if that would not do."""
         a, ends = self._slopes(leaf), self._program.scales.ends
+        self._check_size(a, _GREATEST_FRACTION)
         (least,), (most,) = span(a[None], ends)
         width = most - least if self._has_big_m else 1
         if width > _WIDEST_FRACTION:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterable, Mapping
 from functools import singledispatch
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar
@@ -93,7 +94,8 @@ class NodeModel(Generic[Node]):
 
     def relaxed(self, below: list[Region]) -> Region:
         """The node over other operands, with no demand for whole numbers or fractions."""
-        return type(self.node)(*below) if below else self.node
+        same = all(map(operator.is_, below, self.node.children))
+        return self.node if same else type(self.node)(*below)
 
     def outlined(self, below: list[Region]) -> Region:
         """The numeric node over other operands, or halfspaces around it."""

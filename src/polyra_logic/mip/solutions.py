@@ -73,7 +73,8 @@ def check_solution(
     def settle(node: Region, below: list[Region]) -> Region:
         return model_of(node).settled(values, below)
 
-    rest = simplify(fold_tree(formulation.simple, settle))
+    rest = fold_tree(formulation.simple, settle)
+    rest = rest if rest is formulation.simple else simplify(rest)
     if rest is TRUE or rest is FALSE:
         return Check(point, float(rest is FALSE))
     numbers, unit = np.array([values[name] for name in names]), formulation.scales.unit

@@ -177,6 +177,9 @@ def _moved(point: Floats, step: Floats) -> Floats:
 def _mirrored(A: Floats, b: Floats, strict: Bools) -> Bools:
     """The halfspaces whose mirror image is there. Finding these first saves a round each."""
     system = np.column_stack([A, b]) + 0.0
+    sums = system.sum(axis=1)
+    if set(sums.tolist()).isdisjoint((-sums).tolist()):  # mostly there is none, and this is cheap
+        return np.zeros(len(b), dtype=bool)
     closed = {halfspace.tobytes() for halfspace in system[~strict]}
     mirrored = np.array([halfspace.tobytes() in closed for halfspace in 0.0 - system], dtype=bool)
     return np.asarray(mirrored & ~strict)

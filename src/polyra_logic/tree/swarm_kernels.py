@@ -29,6 +29,14 @@ def _project_tile(points: Floats, start: int, directions: Floats, values: Floats
     for j in range(len(points)):
         for i in range(count):
             tile[j, i] = points[j, unsigned(start + i)]
+    if count == 1:  # loops that are built for vectors take longer to enter than one point takes
+        for direction in range(len(directions)):
+            total = 0.0
+            for j in range(len(points)):
+                total += directions[direction, j] * tile[j, 0]
+            values[direction, 0] = values[direction, -1] = total
+            values[direction, -2] = -total
+        return 1
     for direction in range(len(directions)):
         project(tile, 0, count, directions[direction], values[direction])
         values[direction, -2], values[direction, -1] = span(values[direction], count)
@@ -61,6 +69,8 @@ def _exclude(
     """Clear the flag of each point that lies outside one of the member's slabs."""
     for slab in range(direction.shape[1]):
         along, low, high = values[direction[member, slab]], lower[member, slab], upper[member, slab]
+        if -along[-2] >= low and along[-1] <= high:  # the whole tile lies inside
+            continue
         for i in range(count):
             flags[i] &= (along[i] >= low) & (along[i] <= high)
 
@@ -80,7 +90,7 @@ def by_projecting(
     n = points.shape[1]
     inside = np.empty(n, np.bool_)
     values = aligned(len(directions) + len(points), min(n, _TILE) + _SPARE)
-    flags = aligned(3, _TILE).view(np.int64)
+    flags = aligned(3, _TILE // 8).view(np.int8)
     alive, met, kept = flags[0], flags[1], flags[2]
     for start in range(0, n, _TILE):
         count = _project_tile(points, start, directions, values)

@@ -138,8 +138,6 @@ class Members:
         else:  # a power of two, so that no task wraps around the table
             doublings = max(0, (_ROWS_PER_SCAN_TASK // max(parts.n_rows, TILE)).bit_length() - 1)
             size = MEMBERS_PER_BLOCK << doublings
-        if parts.n_rows <= TILE:
-            n_jobs = 1  # starting a thread would take longer
 
         def task(members: slice) -> None:
             work(index_for(blocks_of(members, len(self._table))), members)

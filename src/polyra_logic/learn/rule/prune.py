@@ -16,7 +16,7 @@ from polyra_geom.polytope.redundancy import drop_one_by_one
 
 Piece = TypeVar("Piece")
 
-_MAX_PIECES_TO_MERGE = 64  # every pair is tried, which then takes about a second
+_MAX_PIECES_TO_MERGE = 64  # every pair is tried, so the time grows with the square
 
 
 class Pruner:

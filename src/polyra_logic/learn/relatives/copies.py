@@ -155,7 +155,8 @@ class _Coordinates:
 
     def __call__(self, rows: Floats) -> Floats:
         points = np.subtract(rows.T, self._middle, order="C")
-        points[~np.isfinite(points)] = 0
+        if not (known := np.isfinite(points)).all():
+            points[~known] = 0
         points *= self._factor
         return np.asarray(points)
 
@@ -166,7 +167,8 @@ def _outermost(rows: Floats, standardise: _Coordinates, count: int) -> Floats:
     for block in _row_blocks(rows):
         points = standardise(rows[block])
         own = np.einsum("ji,ji->i", points, points)
-        least = radii[-1] if len(radii) == count else np.sort(own)[-count:][0]
+        rank = max(len(own) - count, 0)
+        least = radii[-1] if len(radii) == count else np.partition(own, rank)[rank]
         if len(far := np.flatnonzero(own >= least)):
             radii = np.append(radii, own[far])
             kept = np.argsort(-radii, kind="stable")[:count]

@@ -27,7 +27,7 @@ from polyra_logic.tree.leaf import Leaf
 
 every_library = pytest.mark.parametrize("library", models.LIBRARIES, ids=lambda f: f.__name__)
 every_formulation = pytest.mark.parametrize("formulation", discrete_trials.FORMULATIONS)
-ONCE_WRONG = (252, 314, 2065)
+ONCE_WRONG = (252, 314, 2065, 3859)
 LEARNED = parse(
     'kind in {"A", "B", "C"} and 0 <= x <= 9 and 0 <= y <= 9 and '
     '((kind = "A" and x <= 2 and y >= 5) or (kind in {"B", "C"} and 4 <= x <= 7 and y <= x))'

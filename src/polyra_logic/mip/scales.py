@@ -119,7 +119,7 @@ class Scales:
         fine = np.where(self.unit == self.width, self.unit, guess)
         M = span(planes.A, self.ends)[1] - planes.b
         M[MAX_M * (slopes @ self.detail) < M] = 0  # no binary may switch it
-        steps = np.where(self.steps < np.inf, np.minimum(self.steps, self.unit), 0)
+        steps = np.where(self.steps < np.inf, np.minimum(self.steps, self.width), 0)
         sizes = np.clip(M, slopes @ fine, slopes @ self.unit)
         return np.asarray(np.maximum(sizes, MARGINS_PER_STEP * slopes @ steps))
 

@@ -52,7 +52,9 @@ def read_point(
     for name, origin, step in sorted(grids_among(leaves(formulation.simple))):
         column = formulation.names.index(name)
         count = (numbers[column] - origin) / step
-        if abs(count - np.round(count)) <= WHOLE_WITHIN:
+        # In a range below one step, margins are finer too, and rounding must not undo one.
+        share = min(formulation.scales.width[column] / step, 1) or 1
+        if abs(count - np.round(count)) <= WHOLE_WITHIN * share:
             numbers[column] = origin + step * np.round(count) + 0.0
     if not formulation.categories.binaries:
         return numbers

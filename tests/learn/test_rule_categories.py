@@ -8,7 +8,7 @@ import pytest
 import shapes
 from click.testing import CliRunner
 
-from polyra_logic import fit_rule, one_of, parse, variables
+from polyra_logic import BudgetError, fit_rule, one_of, parse, variables
 from polyra_logic.cli.main import main
 
 KINDS = np.array(["finch", "gull", "swan"])
@@ -65,6 +65,11 @@ def test_by_gives_each_value_a_piece(by, rng):
 def test_by_needs_a_column_with_few_values(by, message):
     with pytest.raises(ValueError, match=message):
         fit_rule(birds(300), by=by)
+
+
+def test_a_budget_must_pay_for_the_pieces_that_by_asks_for():
+    with pytest.raises(BudgetError, match=r"max_halfspaces=5 is too few.* needs 12"):
+        fit_rule(birds(120), by="kind", max_halfspaces=5)
 
 
 def test_new_values_count_against_coverage(rng):

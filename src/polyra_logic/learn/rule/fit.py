@@ -133,7 +133,8 @@ def rule_for(
         learner = RuleLearner(rows, settings, generator(seed), advance, None, len(coded), place)
         learned = learner.learn(settings.max_halfspaces, measure=measure)
         if learned is None:
-            raise too_few(settings.max_halfspaces, learner.fewest_halfspaces)
+            needed = learner.fewest_halfspaces if by is None else 2 * width * len(coded[by][0])
+            raise too_few(settings.max_halfspaces, needed)
     pieces = learned.pieces if width else [Polyhedron.everything(0)] * len(learned.pieces)
     lists = [
         Listed(

@@ -109,7 +109,7 @@ def _worth_keeping(ends: Ends, staying: Bools, price: Price, budget: int | None)
         earned[staying] = 1
         end = int(np.argmin(np.where(used, earned, np.inf)))
         if earned[end] >= 1:
-            if budget is None or halfspaces @ used <= budget:
+            if budget is None or halfspaces @ used <= max(budget, 0):
                 break
             end = int(
                 np.argmin(np.where(used & slanted, worth / np.maximum(halfspaces, 1), np.inf))

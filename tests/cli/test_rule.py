@@ -61,8 +61,10 @@ def test_a_row_with_an_empty_cell_is_kept(rule, cell):
 
 
 def test_columns_that_are_left_out_are_named(rule):
-    result = rule("\n".join(f"{line},{'ok' if k else 'state'}" for k, line in enumerate(LINES)))
-    assert "'state' (categories)" in result.stderr
+    result = rule(
+        "\n".join(f"{line},{f'run {k}' if k else 'note'}" for k, line in enumerate(LINES))
+    )
+    assert "'note' (text)" in result.stderr
     assert result.stdout == rule(CLEAN).stdout
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from polyra_geom.core.arrays import Bools, Floats, Singles
 from polyra_geom.core.tolerance import CLEAR_IN_SINGLES
+from polyra_geom.points.standardising import Standardiser
 from polyra_logic.learn.rule.lines import candidates, kernels
 from polyra_logic.learn.rule.lines.coefficients import distinct, terms_of
 from polyra_logic.learn.rule.lines.cover import Cover, Offers, Price
@@ -91,7 +92,7 @@ class _Search:
         self.table, self.false, self.allowance = rows, false, allowance
         self.width = rows.shape[1] - allowance.n_categories
         self.rows = rows = rows[:, : self.width]
-        self._middle, self._scale = np.nanmean(rows, axis=0), candidates.deviations(rows)
+        self._standardise = Standardiser(rows)
         self._false_points = self.standardised(false[:, : self.width])
         endless = np.full(rows.shape[1], np.inf)
         values = no_lists(allowance.n_categories)
@@ -104,7 +105,7 @@ class _Search:
     def standardised(self, rows: Floats) -> Singles:
         """Rows as columns without units, filled up to whole lanes with NaN."""
         points = np.full((rows.shape[1], -(-len(rows) // LANES) * LANES), np.nan, np.float32)
-        points[:, : len(rows)] = ((rows - self._middle) / self._scale).T
+        points[:, : len(rows)] = self._standardise(rows).T
         return points
 
     def run(self, advance: Callable[[], None]) -> Sketch:
@@ -160,7 +161,7 @@ class _Search:
 
     def _offers(self, group: _Group, normals: Floats, *, needed: bool = False) -> Offers:
         """The lines around a group's rows, less those that could never pay, unless `needed`."""
-        weights = normals * self._scale
+        weights = normals * self._standardise.scale
         weights = (weights / np.abs(weights).max(axis=1, keepdims=True)).astype(np.float32)
         lanes = np.full((len(normals), 2, LANES), -np.inf, np.float32)
         kernels.lane_extremes(group.points, weights, lanes, kernels.scratch())

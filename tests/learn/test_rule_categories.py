@@ -72,6 +72,14 @@ def test_a_budget_must_pay_for_the_pieces_that_by_asks_for():
         fit_rule(birds(120), by="kind", max_halfspaces=5)
 
 
+@pytest.mark.parametrize("spelling", ["Gull", "gull ", "gull."])
+def test_two_spellings_of_a_value_are_pointed_out(spelling):
+    table = birds(60)
+    table.loc[:3, "kind"] = spelling
+    with pytest.warns(UserWarning, match="'kind' has the values .* spell them alike"):
+        fit_rule(table)
+
+
 def test_new_values_count_against_coverage(rng):
     def table(n):
         rare = {name: np.char.add("v", rng.zipf(1.6, n).clip(max=200).astype(str)) for name in "ab"}

@@ -10,6 +10,7 @@ import numpy as np
 from polyra_geom.core.arrays import Bools
 from polyra_logic.cli import options
 from polyra_logic.cli.output import check_picture, print_region, size_of, write_picture
+from polyra_logic.data.categories import spelling_notes
 from polyra_logic.data.columns import described
 from polyra_logic.data.names import counted, listed
 from polyra_logic.data.tables import Table
@@ -89,6 +90,8 @@ def rule(
     region, held_out, left_out = rule_for(
         read.numbers, read.categories, settings, seed, by, measure=True
     )
+    for note in spelling_notes(read.categories):
+        click.echo(note, err=True)
     if rare := {name: left_out[name] for name in read.categories if name in left_out}:
         click.echo(f"Left out: {described(rare)}.", err=True)
     names = tuple(name for name in read.cells if name not in left_out)

@@ -1,6 +1,7 @@
 """A column of categories as whole-number codes. Each distinct cell is looked at only once."""
 
-from collections.abc import Iterable, Sequence
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -28,6 +29,23 @@ class Category(NamedTuple):
     def cells(self) -> Any:
         """The column as an array of objects, with None for an empty cell."""
         return np.array([*self.values, None], dtype=object)[self.codes]
+
+
+def spelling_notes(categories: Mapping[str, Category]) -> list[str]:
+    """A sentence for each set of values that differ only in letter case, spacing or a full stop."""
+    notes = []
+    for name, category in categories.items():
+        alike: dict[str, list[Value]] = {}
+        for value in category.values:
+            key = "".join(unicodedata.normalize("NFKC", str(value)).casefold().split())
+            alike.setdefault(key.rstrip("."), []).append(value)
+        notes += [
+            f"Column {name!r} has the values {', '.join(map(repr, values))}, which count as "
+            f"different. If they mean the same, spell them alike."
+            for values in alike.values()
+            if len(values) > 1
+        ]
+    return notes
 
 
 def in_order(values: Iterable[Value]) -> tuple[Value, ...]:

@@ -11,7 +11,7 @@ import numpy as np
 from polyra_geom import LPBackend, Polyhedron
 from polyra_geom.core.arrays import Floats, Seed, generator
 from polyra_geom.core.parallel import one_blas_thread, progress
-from polyra_logic.data.categories import EMPTY, Category, Value, as_category
+from polyra_logic.data.categories import EMPTY, Category, Value, as_category, spelling_notes
 from polyra_logic.data.columns import (
     MAX_CATEGORIES,
     NumericColumns,
@@ -84,6 +84,8 @@ def fit_rule(
     if by is not None and by in numbers.left_out and columns is not None:
         categories[by] = as_category(columns[by], by)
     rule, _, left_out = rule_for(numbers, categories, settings, random_state, by)
+    for note in spelling_notes(categories):
+        warnings.warn(note, stacklevel=2)
     if left_out:
         warnings.warn(f"Left out of the rule: {described(left_out)}", stacklevel=2)
     if columns is None:  # it keeps its width, so that the rule can be asked about the same array

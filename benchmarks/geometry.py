@@ -19,6 +19,8 @@ from polyra_logic import Swarm, box, fit_swarm, polytope
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from oracles import to_z3
 
+sys.path.pop()  # or hopsy's workers would take the folder `mip` for the package of that name
+
 Z3_SECONDS = 60
 
 

@@ -56,6 +56,7 @@ def score(learn, train, fresh):
     error = math.sqrt(asked * (1 - asked) * (1 / len(train) + 1 / len(fresh)))
     lo, hi = rule.bounds()
     least, most = train.min(axis=0), train.max(axis=0)
+    varies = most > least
     return {
         "terms": summary.n_terms,
         "wide": sum(line.text.count("x") > 3 for line in summary.lines),
@@ -63,7 +64,7 @@ def score(learn, train, fresh):
         "asked": asked,
         "held": held,
         "short": held < asked - 2 * error,
-        "reach": (np.maximum(least - lo, hi - most) / (most - least)).max(),
+        "reach": (np.maximum(least - lo, hi - most)[varies] / (most - least)[varies]).max(),
         "negative": (lo[least >= 0] < 0).any(),
         "seconds": seconds,
     }

@@ -4,20 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from polyra_geom import BudgetError, EmptyError, SolverError, UnboundedError
-from polyra_logic.learn.rule.fit import fit_rule
-from polyra_logic.learn.swarm.fit import fit_swarm
 from polyra_logic.tree.build import box, implies, polytope
-from polyra_logic.tree.hull import Hull, convex_hull
-from polyra_logic.tree.integer import Integer, integer
 from polyra_logic.tree.leaf import Case, Leaf
 from polyra_logic.tree.linear import Linear, equal, variables
 from polyra_logic.tree.nodes import FALSE, TRUE, And, Halfspace, Not, Or
 from polyra_logic.tree.one_of import OneOf, one_of
 from polyra_logic.tree.region import Region
-from polyra_logic.tree.swarm import Swarm
 
 if TYPE_CHECKING:
     from polyra_logic.learn.hull.fit import fit_hull
+    from polyra_logic.learn.rule.fit import fit_rule
+    from polyra_logic.learn.swarm.fit import fit_swarm
     from polyra_logic.mip.constraint import RegionConstraint, add_region_constr
     from polyra_logic.mip.program import Milp
     from polyra_logic.mip.solutions import Check
@@ -26,6 +23,9 @@ if TYPE_CHECKING:
     from polyra_logic.report.explain import Breach, Explanation
     from polyra_logic.report.summary import Summary
     from polyra_logic.storage.archive import load
+    from polyra_logic.tree.hull import Hull, convex_hull
+    from polyra_logic.tree.integer import Integer, integer
+    from polyra_logic.tree.swarm import Swarm
 
 # These are imported on first use, which keeps `import polyra_logic` quick.
 _LATE = {
@@ -40,6 +40,13 @@ _LATE = {
     "load": "polyra_logic.storage.archive",
     "from_sympy": "polyra_logic.notation.symbolic",
     "fit_hull": "polyra_logic.learn.hull.fit",
+    "Swarm": "polyra_logic.tree.swarm",
+    "Integer": "polyra_logic.tree.integer",
+    "integer": "polyra_logic.tree.integer",
+    "Hull": "polyra_logic.tree.hull",
+    "convex_hull": "polyra_logic.tree.hull",
+    "fit_swarm": "polyra_logic.learn.swarm.fit",
+    "fit_rule": "polyra_logic.learn.rule.fit",
 }
 
 __all__ = [
@@ -94,4 +101,4 @@ if not TYPE_CHECKING:  # or a type checker would accept any name
     def __getattr__(name: str) -> object:
         if name not in _LATE:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(_LATE[name]), name)
+        return globals().setdefault(name, getattr(import_module(_LATE[name]), name))

@@ -10,7 +10,6 @@ import numpy as np
 
 from polyra_geom import Polyhedron
 from polyra_geom.core.arrays import Bools, Floats, Ints, frozen
-from polyra_geom.solve.convex import Convex
 from polyra_logic.data.names import Names, NamesLike, as_names
 from polyra_logic.tree.region import Region
 
@@ -136,6 +135,8 @@ class Leaf(Region):
 
     def far_planes(self) -> Polyhedron:
         """Planes such that a ray which has crossed its last one stays inside or stays outside."""
+        from polyra_geom.solve.convex import Convex  # the solvers are slow to import
+
         around = self.outer()
         if (convex := Convex.of(around)) is not None and not convex.is_bounded:
             raise NotImplementedError(

@@ -117,6 +117,11 @@ def test_sets_show_neither_and_both_and_classes_come_and_go(rng):
     assert model.regions_["b"] is before
 
 
+def test_no_piece_bridges_two_rings():
+    rows, ring = datasets.make_circles(1500, noise=0.05, factor=0.5, random_state=4)
+    assert adjusted_rand_score(ring, SwarmClusterer(random_state=4).fit_predict(rows)) == 1
+
+
 def test_the_papers_sine(rng):
     x, fresh = rng.uniform(0, 2 * np.pi, (2, 10_000, 1))
     y, truth = (np.sin(v[:, 0]) + rng.uniform(-0.05, 0.05, len(v)) for v in (x, fresh))

@@ -10,13 +10,17 @@ from sklearn.base import ClusterMixin
 from polyra_geom.core.arrays import Floats, Ints, Seed, generator
 from polyra_geom.points.neighbours import Neighbours, affordable
 from polyra_geom.points.standardising import standardised
+from polyra_logic.data.names import Names
 from polyra_logic.data.options import check_share
 from polyra_logic.data.tables import Table
 from polyra_logic.estimators.base import RegionEstimator
 from polyra_logic.learn.rule.fit import outline_of
+from polyra_logic.learn.rule.outline.gaps import widest_gap
+from polyra_logic.learn.rule.outline.standardised import StandardisedRows
 from polyra_logic.learn.rule.settings import RuleSettings
 from polyra_logic.learn.rule.strays import without_strays
-from polyra_logic.tree.nodes import Or, join
+from polyra_logic.tree.nodes import Or, join, operands
+from polyra_logic.tree.region import Region
 
 _NEIGHBOURS = 8  # fewer leave chance gaps within a cluster, and more reach across to the next
 _LINKS = 2  # a single pair of mutual neighbours may be chance
@@ -60,7 +64,7 @@ class SwarmClusterer(ClusterMixin, RegionEstimator):  # type: ignore[misc]
         check_share("max_outside", self.max_outside)
         kept = without_strays(rows, self.max_outside, rng)
         settings = RuleSettings(max_growth=self.max_growth)
-        self.region_ = outline_of(_filled_in(kept, rng), self._names(), settings, rng)
+        self.region_ = _outline(_filled_in(kept, rng), self._names(), settings, rng)
         self.rules_ = [rule for rule in self.region_.components() if rule.contains(rows).any()]
         kept = kept[affordable(kept, rng)]
         groups = _across_cracks(kept, self._labels(kept), len(self.rules_))
@@ -82,6 +86,23 @@ class SwarmClusterer(ClusterMixin, RegionEstimator):  # type: ignore[misc]
         for label, rule in enumerate(self.rules_):
             labels[rule.contains(rows)] = label
         return labels
+
+
+def _outline(
+    rows: Floats, names: Names, settings: RuleSettings, rng: np.random.Generator
+) -> Region:
+    """The rows' outline. A piece that a clear gap runs through would join two clusters."""
+    pieces = operands(outline_of(rows, names, settings, rng), Or)
+    if len(pieces) == 1:  # carving has looked for gaps in it already
+        return pieces[0]
+    parted: list[Region] = []
+    for piece in pieces:
+        own = rows[piece.contains(rows)]
+        data = StandardisedRows(own, settings.max_growth, rng, lambda: None)
+        side = widest_gap(data.points, data.cell, rng) if data.dimension else None
+        halves = [] if side is None else [own[side], own[~side]]
+        parted += [outline_of(half, names, settings, rng) for half in halves] or [piece]
+    return join(Or, (term for part in parted for term in operands(part, Or)))
 
 
 def _filled_in(rows: Floats, rng: np.random.Generator) -> Floats:

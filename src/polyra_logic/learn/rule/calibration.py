@@ -4,15 +4,14 @@ The whole search is repeated without some of the rows. A held-out row's *need* i
 that admits it, and a quantile of the needs gives the coverage.
 """
 
-import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from polyra_geom.core.arrays import Bools, Floats, Ints
-from polyra_geom.core.tolerance import UNCHANGED
 from polyra_logic.learn.rule.draft import Draft
+from polyra_logic.learn.swarm.calibration import allowed_misses
 
 FOLDS = 5  # fewer leave the drafts too coarse, and each more costs a whole search
 _ENOUGH_MISSES = 15  # held-out rows that may be missed; more folds would add little to the quantile
@@ -76,4 +75,4 @@ def _quantile(needs: Floats, coverage: float) -> float:
 
 
 def _rank(coverage: float, count: int) -> int:
-    return math.ceil(coverage * (count + 1) - UNCHANGED)
+    return count - allowed_misses(coverage, count)

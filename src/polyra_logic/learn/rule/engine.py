@@ -59,7 +59,6 @@ class RuleLearner:
         by: int | None = None,
     ) -> None:
         keys = np.nansum(rows, axis=0), np.fmax.reduce(rows), np.fmin.reduce(rows)
-        self._by = by
         self._width = width = rows.shape[1] - n_categories
         self._order = order = np.lexsort((*keys, np.arange(rows.shape[1]) >= width))
         by = None if by is None else int(np.argsort(order[width:])[by])
@@ -72,7 +71,7 @@ class RuleLearner:
         self._folds = np.arange(len(shuffle)) * FOLDS // len(shuffle)
         if relatives.n_blocks is not None:
             self._folds = shuffle * relatives.n_blocks // len(shuffle) % FOLDS
-        self._clocks = _rising_columns(rows)[order[:width]] if self._is_log else order[:width] < 0
+            self._clocks = _rising_columns(rows)[order[:width]]
         self._coverage = coverage = settings.coverage_for(len(distinct))
         independent = _ROWS_PER_STRETCH * (relatives.n_blocks or len(distinct))
         share = settings.stray_share(coverage)
@@ -132,9 +131,8 @@ class RuleLearner:
 
     def _ways(self, budget: int | None) -> Iterator[tuple[Drafter, Finisher]]:
         """The ways to a rule, best first."""
-        if (
-            budget is not None and budget < 2 * self._width and self._by is None
-        ):  # too few for the ranges
+        too_few_for_ranges = budget is not None and budget < 2 * self._width
+        if too_few_for_ranges and self._proposals.sample.task.by is None:
             yield partial(_outline, budget), finish.without_ranges
             return
         if self._proposals.suits_outline:

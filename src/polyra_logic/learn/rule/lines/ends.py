@@ -42,15 +42,19 @@ class Ends:
         owner, met = self.owner[end], self._counts == 0
         met[owner] = self._counts[owner] == self._broken[end]
         if owner == 0:
-            return np.asarray(met[0] & (met[1:].any(axis=0) if len(met) > 1 else True))
+            return _admitted(met)
         return np.asarray(met[0] & met[owner] & (met[1:].sum(axis=0) == 1))
 
     @property
     def n_admitted(self) -> int:
         """The false rows that the rule admits."""
-        met = self._counts == 0
-        return int(np.count_nonzero(met[0] & (met[1:].any(axis=0) if len(met) > 1 else True)))
+        return int(np.count_nonzero(_admitted(self._counts == 0)))
 
     def worth(self, end: int) -> int:
         """The false rows that only this end rejects."""
         return int(np.count_nonzero(self.decided_by(end) & self._broken[end]))
+
+
+def _admitted(met: Bools) -> Bools:
+    """The rows that meet the shared lines, `met[0]`, and one of the pieces, if there are any."""
+    return np.asarray(met[0] & (met[1:].any(axis=0) if len(met) > 1 else True))
